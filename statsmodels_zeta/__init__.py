@@ -1,0 +1,27 @@
+"""How wrong is a regression model, where, and is it close enough?
+
+Start with :class:`ZetaTest`.
+"""
+
+from importlib import import_module
+from typing import Any
+
+__version__ = "0.1.0"
+
+# Modules load on first use, so that importing the package does not import numba.
+_HOMES = {
+    "ZetaTest": "inadequacy.model",
+    "ZetaResults": "inadequacy.results",
+}
+
+__all__ = sorted(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,1 @@
+"""The only code that reads other libraries' fits and formulas."""

@@ -1,0 +1,1 @@
+"""Records, argument checks and compilation helpers that every layer shares."""

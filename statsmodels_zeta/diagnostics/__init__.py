@@ -1,0 +1,1 @@
+"""Specification tests and model-robust inference for coefficients."""

@@ -1,0 +1,1 @@
+"""Tables, escaping and plots, from arrays and frames."""

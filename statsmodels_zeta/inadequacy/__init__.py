@@ -1,0 +1,1 @@
+"""The inadequacy index, its test, and model comparison."""

@@ -1,0 +1,1 @@
+"""Locally Gaussian densities and dependence."""

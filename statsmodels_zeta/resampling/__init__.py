@@ -1,0 +1,1 @@
+"""Index and multiplier draws, and their parallel execution."""

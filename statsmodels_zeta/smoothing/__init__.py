@@ -1,0 +1,1 @@
+"""Smoothers and their bandwidths. Arrays in, arrays out."""

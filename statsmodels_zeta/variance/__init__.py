@@ -1,0 +1,1 @@
+"""How rows depend on each other, and the long-run variances that follow."""
