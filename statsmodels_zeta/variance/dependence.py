@@ -1,0 +1,126 @@
+"""What every kind of dependence between rows offers, and the case of none."""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+
+import numpy as np
+
+from statsmodels_zeta.core.arrays import FloatArray, IntArray, as_floats
+from statsmodels_zeta.core.compute import serial_blas
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Dependence(ABC):
+    """How the rows of a fit may depend on each other.
+
+    Attributes
+    ----------
+    cov_type : str
+        The name that results report.
+    """
+
+    cov_type: str
+
+    @property
+    @abstractmethod
+    def description(self) -> str:
+        """A few words for a summary."""
+
+    @property
+    @abstractmethod
+    def dof(self) -> float:
+        """The effective degrees of freedom of :meth:`long_run`."""
+
+    @property
+    def block_length(self) -> int | None:
+        """The length of a block, if ``cov_type`` is ``"block"``."""
+        return None
+
+    @property
+    def groups(self) -> IntArray | None:
+        """Each row's declared cluster or unit, as codes 0, 1, ..."""
+        return None
+
+    def long_run(self, scores: FloatArray) -> FloatArray:
+        """Return the k × k covariance of the column sums of n × k ``scores``.
+
+        The columns are centred first.
+        """
+        columns = as_floats(scores).reshape(len(scores), -1)
+        with serial_blas():
+            # A product with ones is several times faster than a mean down narrow columns.
+            means = np.ones(len(columns)) @ columns / len(columns)
+            return self._centred_long_run(columns - means)
+
+    @abstractmethod
+    def _centred_long_run(self, scores: FloatArray) -> FloatArray: ...
+
+    @abstractmethod
+    def multipliers(self, rng: np.random.Generator, reps: int) -> FloatArray:
+        """Draw reps × n wild multipliers: mean 0, variance 1, correlated as the rows may be."""
+
+    @abstractmethod
+    def folds(self, count: int, rng: np.random.Generator) -> IntArray:
+        """Return each row's fold, from 0 to at most ``count - 1``; dependent rows stay together."""
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Independent(Dependence):
+    """Independent rows, whose variances may differ.
+
+    Examples
+    --------
+    >>> Independent(nobs=3).long_run(np.array([1.0, 2.0, 3.0]))
+    array([[2.]])
+    """
+
+    nobs: int
+    cov_type: str = "iid"
+
+    @property
+    def description(self) -> str:
+        return "block, length 1" if self.cov_type == "block" else "independent rows"
+
+    @property
+    def dof(self) -> float:
+        return self.nobs - 1.0
+
+    @property
+    def block_length(self) -> int | None:
+        return 1 if self.cov_type == "block" else None
+
+    def _centred_long_run(self, scores: FloatArray) -> FloatArray:
+        return scores.T @ scores
+
+    def multipliers(self, rng: np.random.Generator, reps: int) -> FloatArray:
+        return random_signs(rng, reps, self.nobs)
+
+    def folds(self, count: int, rng: np.random.Generator) -> IntArray:
+        return rng.permutation(self.nobs) % count
+
+
+def random_signs(rng: np.random.Generator, reps: int, count: int) -> FloatArray:
+    """Draw reps × count values of ±1, at one random bit each."""
+    octets = rng.integers(256, size=(reps, -(-count // 8)), dtype=np.uint8)
+    return (np.unpackbits(octets, axis=1, count=count).view(np.int8) * 2 - 1).astype(np.float64)
+
+
+def group_sums(codes: IntArray, values: FloatArray) -> FloatArray:
+    """Sum the rows of ``values`` that share a code."""
+    return np.column_stack([np.bincount(codes, column) for column in values.T])
+
+
+def deal_groups(codes: IntArray, count: int, rng: np.random.Generator) -> IntArray:
+    """Deal whole groups into folds, largest first so that the folds' sizes are alike."""
+    sizes = np.bincount(codes)
+    shuffled = rng.permutation(len(sizes))
+    folds = np.empty_like(shuffled)
+    folds[shuffled[np.argsort(-sizes[shuffled], kind="stable")]] = np.arange(len(sizes)) % count
+    return folds[codes]
+
+
+def is_positive(covariance: FloatArray) -> bool:
+    """Whether a symmetric matrix is positive semidefinite, whatever its columns' units."""
+    scale = np.sqrt(np.abs(np.diag(covariance)))
+    scale[scale == 0] = 1.0
+    return bool(np.linalg.eigvalsh(covariance / np.outer(scale, scale))[0] > -1e-10)

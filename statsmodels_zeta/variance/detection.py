@@ -1,0 +1,203 @@
+"""Whether rows are serially dependent, or only look so because they were sorted.
+
+Rows sorted by a variable are independent given that variable, though the mean and the spread of
+their residuals drift with it. So if any variable is sorted, each short run of rows is first
+cleared of a quadratic in it, and only the correlation left between neighbours counts. Otherwise
+the ordinary autocorrelations are tested.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from statsmodels_zeta.core.arrays import FloatArray
+from statsmodels_zeta.variance.block_length import lagged_products
+
+_FEWEST_ROWS = 10
+_STRETCHES, _STRETCH_ROWS = 32, 1024  # enough to see a correlation of 0.02
+_RUN_ROWS = 16
+_MOST_REVERSALS = 0.15  # allows sorting within groups of seven rows or more
+_MOST_RESPONSE_REVERSALS = 0.03  # stricter, because many time series nearly always rise
+_LAG_WEIGHTS = 0.8 ** np.arange(12) / np.linalg.norm(0.8 ** np.arange(12))
+
+
+class Detection(NamedTuple):
+    """What is serially correlated.
+
+    Attributes
+    ----------
+    levels : bool
+        The errors.
+    squares : bool
+        Their squares only, as under GARCH.
+    misfit : bool
+        The residuals but not the errors: the model misses along a persistent covariate.
+    """
+
+    levels: bool = False
+    squares: bool = False
+    misfit: bool = False
+
+
+def detect_serial(
+    response: FloatArray,
+    resid: FloatArray,
+    covariates: Sequence[FloatArray] = (),
+    noise: FloatArray | None = None,
+) -> Detection:
+    """Test for serial dependence, with about 2% of false detections.
+
+    Parameters
+    ----------
+    response, resid, covariates
+        In time order.
+    noise : ndarray, optional
+        The residuals net of smooth misfit.
+
+    Examples
+    --------
+    >>> x = np.linspace(0, 1, 300)
+    >>> errors = np.random.default_rng(0).normal(size=300)
+    >>> misfit = 3 * np.sin(9 * x)
+    >>> detect_serial(misfit + errors, misfit + errors, [x]).levels
+    False
+    >>> detect_serial(errors.cumsum(), errors.cumsum(), [x]).levels
+    True
+    """
+    if len(resid) < _FEWEST_ROWS:
+        return Detection()
+    response, resid = _sample(response), _sample(resid)
+    errors = resid if noise is None else _sample(noise)
+    variables = np.array(
+        [resid, np.abs(resid), response, response - resid, *map(_sample, covariates)]
+    )
+    changes, reversals = _steps(variables)
+    if reversals[:2].min() == 0 or np.ptp(errors) == 0:
+        return Detection()
+    keys = _sort_keys(variables[2:], changes[2:], reversals[2:])
+    if keys:
+        return _detect_within_runs(errors, keys)
+    if _levels_correlated(errors):
+        return Detection(levels=True)
+    sizes = np.abs(_clipped(errors))
+    return Detection(
+        squares=bool(_LAG_WEIGHTS @ _lag_scores(sizes - sizes.mean()) > 2.6),
+        misfit=noise is not None and _levels_correlated(resid),
+    )
+
+
+def _sample(values: FloatArray) -> FloatArray:
+    """Return evenly spread stretches of a long series."""
+    spacing = len(values) // _STRETCHES
+    if spacing <= _STRETCH_ROWS:
+        return values
+    return values[: spacing * _STRETCHES].reshape(_STRETCHES, -1)[:, :_STRETCH_ROWS].ravel()
+
+
+def _steps(variables: FloatArray) -> tuple[FloatArray, FloatArray]:
+    """Count each variable's changes, and the share of them that go against its direction."""
+    rises = (variables[:, 1:] > variables[:, :-1]).sum(axis=1)
+    falls = (variables[:, 1:] < variables[:, :-1]).sum(axis=1)
+    return rises + falls, np.minimum(rises, falls) / np.maximum(rises + falls, 1)
+
+
+def _sort_keys(
+    variables: FloatArray, changes: FloatArray, reversals: FloatArray
+) -> list[FloatArray]:
+    """Return the variables that order the rows, finest first.
+
+    ``variables`` holds the response, the fitted values and then the covariates.
+    """
+    nobs = variables.shape[1]
+    half = nobs // 2
+    # Long runs of equal values are sorted in effect, in whatever order the runs come.
+    grouped = changes < 0.15 * (variables[:, :half] != variables[:, -half:]).sum(axis=1)
+    ordered = ((reversals < _MOST_REVERSALS) | grouped) & (changes > 0)
+    candidates = [j for j in range(2, len(variables)) if ordered[j]]
+    candidates.sort(
+        key=lambda j: (changes[j] < nobs / 4, reversals[j] * (changes[j] >= nobs / 4), -changes[j])
+    )
+    ordered[0] &= reversals[0] < _MOST_RESPONSE_REVERSALS
+    for j in (1, 0):
+        # The fitted values, or the response, lead only where they explain the order better.
+        if ordered[j] and (
+            not candidates
+            or reversals[j] < reversals[candidates[0]]
+            or changes[j] > 2 * changes[candidates[0]]
+        ):
+            candidates.insert(0, j)
+    coarse = [j for j in candidates[1:] if changes[j] < nobs / 4]
+    return [variables[j] for j in candidates[:1] + coarse[:2]]
+
+
+def _clipped(values: FloatArray) -> FloatArray:
+    """Centre and scale, and pull in outliers, which would hide the other rows' correlation."""
+    centred = values - values.mean()
+    clipped = np.minimum(np.maximum(centred / np.abs(centred).mean(), -4.0), 4.0)
+    return clipped - clipped.mean()
+
+
+def _lag_scores(centred: FloatArray) -> FloatArray:
+    """Return each short lag's autocorrelation over its error, allowing for changing variance."""
+    stop = len(_LAG_WEIGHTS) + 1
+    products = lagged_products(centred, 0, stop)
+    variances = np.maximum(lagged_products(centred**2, 1, stop), products[0] ** 2 / len(centred))
+    return (products[1:] + products[0] / len(centred)) / np.sqrt(variances + 1e-300)
+
+
+def _levels_correlated(values: FloatArray) -> bool:
+    """Look at the first lag, at slow decay, and at any one lag such as a season's."""
+    scores = _lag_scores(_clipped(values))
+    return bool(abs(scores[0]) > 2.75 or _LAG_WEIGHTS @ scores > 2.65 or scores.max() > 3.7)
+
+
+def _detect_within_runs(errors: FloatArray, keys: list[FloatArray]) -> Detection:
+    runs = max(1, len(errors) // _RUN_ROWS)
+    rows = np.arange(runs)[:, None] * len(errors) // runs + np.arange(len(errors) // runs)
+    basis = _run_basis([key[rows] for key in keys])
+    score, rough = _neighbour_score(errors[rows] / np.ptp(errors), basis)
+    if not -3.0 < score < 2.3:
+        return Detection(levels=True)
+    # Rough parts borrow from their neighbours' sizes, so only a clear excess counts.
+    return Detection(squares=_neighbour_score(np.abs(rough), basis)[0] > 3.0)
+
+
+def _run_basis(keys: list[FloatArray]) -> FloatArray:
+    """Return orthonormal columns for each run; a column that adds nothing there is zero."""
+    finest, *coarse = ((key - key[:, :1]) / (np.ptp(key) or 1.0) for key in keys)
+    columns = [np.ones_like(finest), finest, finest**2, *coarse]
+    basis = np.zeros((*finest.shape, len(columns)))
+    for j, column in enumerate(columns):
+        rest = _project_out(column, basis)
+        size = np.linalg.norm(rest, axis=1, keepdims=True)
+        keep = size > 1e-6 * np.linalg.norm(column, axis=1, keepdims=True)
+        np.divide(rest, size, out=basis[:, :, j], where=keep)
+    return basis
+
+
+def _project_out(values: FloatArray, basis: FloatArray) -> FloatArray:
+    return values - (basis @ (values[:, None, :] @ basis).transpose(0, 2, 1))[:, :, 0]
+
+
+def _neighbour_score(values: FloatArray, basis: FloatArray) -> tuple[float, FloatArray]:
+    """Pool the runs' Durbin-Watson ratios, each standardised by its exact normal moments.
+
+    A ratio has no scale and is bounded, so neither changing variance nor a jump can dominate.
+    """
+    rough = _project_out(values, basis)
+    squares = np.einsum("ri,ri->r", rough, rough)
+    informative = squares > 1e-16 * np.einsum("ri,ri->r", values, values)
+    if not informative.any():
+        return 0.0, rough
+    ratios = np.einsum("ri,ri->r", rough[:, 1:], rough[:, :-1]) / np.where(informative, squares, 1)
+
+    size = values.shape[1]
+    shifted = (np.eye(size, k=1) + np.eye(size, k=-1)) / 2 @ basis
+    inner = basis.transpose(0, 2, 1) @ shifted
+    dof = size - np.einsum("rij,rij->r", basis, basis)
+    trace = -np.einsum("rjj->r", inner)
+    square_trace = (size - 1) / 2 - 2 * (shifted**2).sum(axis=(1, 2)) + (inner**2).sum(axis=(1, 2))
+    variances = 2 * (dof * square_trace - trace**2) / (dof**2 * (dof + 2))
+    scores = ((ratios - trace / dof) / np.sqrt(variances))[informative]
+    return float(scores.sum() / np.sqrt(len(scores))), rough

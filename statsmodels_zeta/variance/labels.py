@@ -1,0 +1,112 @@
+"""Users' cluster labels, times and coordinates, as plain arrays on the rows of a fit."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from statsmodels_zeta.core.arrays import FloatArray, IntArray, as_ints
+from statsmodels_zeta.core.records import Rows
+
+_REGULAR_SHARE = 0.9
+_LONGEST_GAP = 10**6
+
+
+def read_columns(rows: Rows, name: str, values: Any) -> list[pd.Series]:
+    """Return the complete columns in ``values``: names, arrays, a table, or a list of those."""
+    if isinstance(values, pd.DataFrame):
+        parts = [column for _, column in values.items()]
+    elif isinstance(values, list | tuple) and len(values) <= 3:
+        parts = list(values)
+    else:
+        parts = [values]
+    columns = []
+    for part in parts:
+        aligned = rows.align(name, part)
+        table = pd.DataFrame(aligned) if np.ndim(aligned) == 2 else pd.Series(aligned).to_frame()
+        columns += [column for _, column in table.items()]
+    for column in columns:
+        if missing := int(column.isna().sum()):
+            raise ValueError(
+                f"{name} is missing in {missing} of the fit's rows; fill it in, or drop those rows "
+                "and fit again"
+            )
+    return columns
+
+
+def read_column(rows: Rows, name: str, values: Any) -> pd.Series:
+    """Return the one column in ``values``."""
+    columns = read_columns(rows, name, values)
+    if len(columns) != 1:
+        raise ValueError(f"{name} needs 1 column, received {len(columns)}")
+    return columns[0]
+
+
+def label_codes(labels: pd.Series | IntArray) -> IntArray:
+    """Number labels in sorted order, so that the codes do not depend on the order of the rows."""
+    try:
+        return as_ints(pd.factorize(labels, sort=True)[0])
+    except TypeError:
+        return as_ints(pd.factorize(pd.Series(labels).map(repr), sort=True)[0])
+
+
+def read_numbers(name: str, column: pd.Series) -> FloatArray:
+    """Return a column of finite numbers."""
+    if not pd.api.types.is_numeric_dtype(column := column.infer_objects()):
+        raise ValueError(f"{name} must hold numbers, received {column.dtype}; use pd.to_numeric")
+    numbers = column.to_numpy(np.float64)
+    if not np.isfinite(numbers).all():
+        raise ValueError(f"{name} has infinite values; drop those rows and fit again")
+    return numbers
+
+
+def read_periods(times: pd.Series) -> IntArray:
+    """Count periods from the first time, taking the usual step between times as one period."""
+    codes, distinct = pd.factorize(times, sort=True)
+    steps = whole_steps(_time_steps(pd.Index(distinct)))
+    return as_ints(np.concatenate([[0], np.cumsum(steps)])[codes])
+
+
+def whole_steps(steps: FloatArray) -> IntArray:
+    """Round positive steps to multiples of the usual one. Months of any length count as one."""
+    if len(steps) == 0:
+        return as_ints(steps)
+    usual = np.quantile(steps, 0.5, method="lower")
+    return as_ints(np.clip(np.rint(steps / usual), 1, _LONGEST_GAP))
+
+
+def _time_steps(distinct: pd.Index) -> FloatArray:
+    if isinstance(distinct, pd.CategoricalIndex):
+        if distinct.ordered and distinct.categories.inferred_type == "string":
+            return np.diff(distinct.codes).astype(np.float64)
+        return _time_steps(pd.Index(np.asarray(distinct)).sort_values())
+    if isinstance(distinct, pd.PeriodIndex):
+        distinct = distinct.to_timestamp()
+    if distinct.dtype.kind == "m":
+        distinct = pd.Index(pd.TimedeltaIndex(distinct).total_seconds())
+    if distinct.dtype.kind == "M" or distinct.inferred_type in ("date", "datetime"):
+        dates = pd.DatetimeIndex(distinct)
+        days = np.asarray((dates[1:] - dates[:-1]) / pd.Timedelta(days=1))
+        if len(days) and days.min() > 0.9 and np.median(days) < 1.1 and dates.dayofweek.max() < 5:
+            # Where nothing happens at weekends, Monday follows Friday.
+            stamps = dates.tz_localize(None).to_numpy().astype("datetime64[D]")
+            return np.busday_count(stamps[:-1], stamps[1:]).astype(np.float64)
+        return days
+    if distinct.inferred_type == "string":
+        raise ValueError("time holds text, whose order is unclear; convert it with pd.to_datetime")
+    return np.diff(read_numbers("time", distinct.to_series()))
+
+
+def implied_periods(rows: Rows) -> IntArray:
+    """Return each row's period from an index of distinct dates, or else from its position."""
+    labels = rows.labels
+    dated = isinstance(labels, pd.PeriodIndex) or labels.dtype.kind == "M"
+    if not dated or labels.hasnans or not labels.is_unique:
+        return rows.positions
+    if getattr(labels, "freq", None) is not None and isinstance(labels, pd.DatetimeIndex):
+        return rows.positions
+    periods = read_periods(pd.Series(labels))
+    if np.mean(np.diff(np.sort(periods)) == 1) >= _REGULAR_SHARE:
+        return periods
+    # Irregular events, such as trades, depend on the event before however long ago it was.
+    return rows.positions if labels.is_monotonic_increasing else label_codes(periods)
