@@ -1,0 +1,154 @@
+"""Derivatives of a function that is known only by its values.
+
+A complex step is exact to rounding, but ``abs``, a cast to float or a conjugate make it wrong
+without any error. So each column is checked against differences, which replace it if they disagree.
+"""
+
+import warnings
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from statsmodels_zeta.core.arrays import FloatArray
+
+Function = Callable[[Any], Any]
+
+_COMPLEX_STEP = 1e-30
+_AGREEMENT = 1e-7  # relative to the largest entry of a column
+_STEP_RATIO = 16.0
+_MOST_STEPS = 16
+
+
+class Derivatives(NamedTuple):
+    """A Jacobian, and whether all of it came from complex steps."""
+
+    matrix: FloatArray
+    exact: bool
+
+
+def complex_step(function: Function, params: FloatArray) -> FloatArray | None:
+    """Return the unchecked complex-step Jacobian, or None if complex numbers are refused."""
+    columns = []
+    with warnings.catch_warnings(), np.errstate(all="ignore"):
+        warnings.simplefilter("ignore", np.exceptions.ComplexWarning)
+        for index, value in enumerate(params.tolist()):
+            step = _COMPLEX_STEP * abs(value) or _COMPLEX_STEP
+            shifted = params.astype(complex)
+            shifted[index] += 1j * step
+            try:
+                columns.append(np.asarray(function(shifted), dtype=complex).imag.ravel() / step)
+            except Exception:  # libraries refuse complex numbers with every kind of error
+                return None
+    return np.array(columns).T
+
+
+class _Section:
+    """The function along one parameter."""
+
+    def __init__(self, function: Function, params: FloatArray, index: int, centre: Any) -> None:
+        self.function, self.params, self.index = function, params, index
+        self.centre = centre.astype(float, copy=False)
+        self.precision = np.finfo(centre.dtype if centre.dtype == np.float32 else float).eps
+        self.noise = self.precision * np.abs(self.centre).max()
+        self.first_step = self.precision ** (1 / 3) * (abs(params[index]) or 1.0)
+
+    def change(self, step: float) -> tuple[FloatArray, float]:
+        """Return the change in the function, and the step as rounding left it."""
+        shifted = self.params.copy()
+        shifted[self.index] += step
+        taken = shifted[self.index] - self.params[self.index]
+        try:
+            return np.asarray(self.function(shifted), dtype=float).ravel() - self.centre, taken
+        except (ArithmeticError, ValueError):  # outside the function's domain
+            return np.full_like(self.centre, np.nan), taken
+
+    def central(self, step: float) -> tuple[FloatArray, float]:
+        """Return the central difference, and the size of the second difference."""
+        (up, ahead), (down, behind) = self.change(step), self.change(-step)
+        return (up - down) / (ahead - behind), np.abs(up + down).max()
+
+    def one_sided(self) -> FloatArray:
+        """Return a second-order difference on whichever side the function is defined."""
+        for step in (self.first_step, -self.first_step):
+            (near, taken), (far, _) = self.change(step), self.change(2 * step)
+            slope = (4 * near - far) / (2 * taken)
+            if np.isfinite(slope).all():
+                break
+        return slope
+
+    def extrapolated(self) -> tuple[FloatArray, FloatArray]:
+        """Return the derivative and its error by row, from the step that errs least."""
+        step, best, least, growing = self.first_step, None, np.inf, None
+        for _ in range(_MOST_STEPS):
+            (wide, wide_bend), (narrow, narrow_bend) = self.central(step), self.central(step / 2)
+            gap, rounding = np.abs(wide - narrow), 2 * self.noise / step
+            # A bend that does not shrink with the step means that the step jumps over a feature.
+            jumped = narrow_bend > 0.7 * wide_bend + 1e4 * self.noise
+            error = np.inf if jumped else gap.max() + rounding
+            if error < least:
+                best, least = ((4 * narrow - wide) / 3, gap + rounding), error
+                if error <= self.precision**0.6 * np.abs(narrow).max():
+                    break
+            elif best is not None:
+                break
+            if growing is None:
+                growing = bool(error <= 10 * rounding)
+            step *= _STEP_RATIO if growing else 1 / _STEP_RATIO
+        if best is None:
+            slope = self.one_sided()
+            return slope, self.precision**0.5 * np.abs(slope) + self.noise / self.first_step
+        return best
+
+    def settle(self, candidate: FloatArray | None) -> tuple[FloatArray, bool]:
+        """Return ``candidate`` and True if differences confirm it, or else the differences."""
+        if candidate is None:
+            return self.extrapolated()[0], False
+        slack = _AGREEMENT * np.abs(candidate).max()
+        if np.abs(self.central(self.first_step)[0] - candidate).max() < slack:
+            return candidate, True
+        slope, error = self.extrapolated()
+        if np.isfinite(slack) and not (np.abs(slope - candidate) > 10 * error + slack).any():
+            return candidate, True
+        return slope, False
+
+
+def differentiate(function: Function, params: ArrayLike, try_complex: bool = True) -> Derivatives:
+    """Return the Jacobian as :func:`jacobian` does, and say how it was found."""
+    point = np.array(params, dtype=float).ravel()
+    with np.errstate(all="ignore"):
+        centre = np.array(function(point.copy())).ravel()
+        stepped = complex_step(function, point) if try_complex else None
+        matrix, exact = np.empty((len(centre), len(point)), order="F"), True
+        for index in range(len(point)):
+            section = _Section(function, point, index, centre)
+            matrix[:, index], agreed = section.settle(
+                None if stepped is None else stepped[:, index]
+            )
+            exact &= agreed
+    return Derivatives(matrix, exact)
+
+
+def jacobian(function: Function, params: ArrayLike) -> FloatArray:
+    """Differentiate a vector-valued function.
+
+    Parameters
+    ----------
+    function : callable
+        ``function(params)`` takes one array and returns n values.
+    params : array_like
+
+    Returns
+    -------
+    ndarray
+        A row for each value and a column for each parameter: exact to rounding if the function
+        is analytic, and good to about nine digits otherwise.
+
+    Examples
+    --------
+    >>> jacobian(lambda b: b[0] * np.abs(np.array([1.0, 4.0]) - b[1]), [3, 2]).round(8)
+    array([[ 1.,  3.],
+           [ 2., -3.]])
+    """
+    return np.ascontiguousarray(differentiate(function, params).matrix)
