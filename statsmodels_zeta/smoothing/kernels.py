@@ -15,9 +15,9 @@ _GAUSSIAN_REACH = 8.1
 
 @dataclass(frozen=True)
 class Kernel:
-    """The density proportional to ``(1 - |u|**inner)**outer`` on (−1, 1).
+    """The density proportional to ``(1 - |u|**inner)**outer`` on [−1, 1].
 
-    ``inner = 0`` stands for the standard normal density.
+    ``inner`` is 1, 2 or 3, and 0 stands for the standard normal density.
 
     Examples
     --------
@@ -37,7 +37,7 @@ class Kernel:
         size = np.abs(np.asarray(u, dtype=np.float64))
         if self.is_gaussian:
             return self.peak * np.exp(-0.5 * size**2)
-        return self.peak * (size < 1) * (1 - np.minimum(size, 1) ** self.inner) ** self.outer
+        return self.peak * (size <= 1) * (1 - np.minimum(size, 1) ** self.inner) ** self.outer
 
     @property
     def is_gaussian(self) -> bool:

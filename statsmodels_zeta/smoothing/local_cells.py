@@ -1,0 +1,113 @@
+"""Rows that share their covariates are smoothed once, as a cell."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from statsmodels_zeta.core.arrays import FloatArray, IntArray, as_floats, as_ints
+
+
+class Cells(NamedTuple):
+    """Distinct points, sorted along their first axis, and the cell of each row."""
+
+    points: FloatArray
+    codes: IntArray
+
+    def total(self, values: FloatArray | None) -> FloatArray:
+        """Sum ``values`` by cell, or count the rows for None."""
+        return as_floats(np.bincount(self.codes, values, self.points.shape[1]))
+
+
+def collapse(columns: FloatArray | Sequence[FloatArray]) -> Cells:
+    """Find the distinct rows of the covariates, which are given one after another."""
+    count = len(columns[0])
+    order, ranks = _ranks(columns[0])
+    for column in columns[1:]:
+        if ranks[-1] == count - 1:
+            break
+        order, ranks = _ranks(_by_row(order, ranks) * count + _by_row(*_ranks(column)))
+    first = order if ranks[-1] == count - 1 else order[np.diff(ranks, prepend=-1) > 0]
+    return Cells(as_floats([column[first] for column in columns]), _by_row(order, ranks))
+
+
+def _ranks(values: np.ndarray) -> tuple[IntArray, IntArray]:
+    order = np.argsort(values)
+    ordered = values[order]
+    ranks = np.zeros(len(values), dtype=np.int64)
+    np.cumsum(ordered[1:] != ordered[:-1], out=ranks[1:])
+    return order, ranks
+
+
+def _by_row(order: IntArray, ranks: IntArray) -> IntArray:
+    codes = np.empty_like(ranks)
+    codes[order] = ranks
+    return codes
+
+
+def label_rows(columns: Iterable[np.ndarray]) -> IntArray:
+    """Number the distinct rows in order of appearance, which needs no sorting."""
+    first, *others = (pd.factorize(column)[0] for column in columns)
+    for codes in others:
+        first = pd.factorize(first * (codes.max() + 1) + codes)[0]
+    return as_ints(first)
+
+
+def spread(values: FloatArray) -> float:
+    """Return the standard deviation, or the smaller one that the central 80% imply."""
+    low, high = np.quantile(values, [0.1, 0.9])
+    sd = float(np.std(values - low))
+    return min(sd, (high - low) / 2.563) or sd
+
+
+def merge_nearby(points: FloatArray, spreads: FloatArray, most: int) -> tuple[IntArray, float]:
+    """Label sorted points by the finest boxes of which about ``most`` are occupied.
+
+    Returns the labels and the side of a box, as a multiple of ``spreads``. The rows of ``points``
+    past those are factors, whose levels stay apart.
+    """
+    dimension = len(spreads)
+    sample = points[:, :: points.shape[1] // (4 * most) + 1]
+    origin = sample[:dimension].mean(axis=1, keepdims=True)
+
+    def labels(at: FloatArray, side: float) -> IntArray:
+        boxes = np.floor((at[:dimension] - origin) / (side * spreads[:, None]))
+        return label_rows([*boxes, *at[dimension:]])
+
+    side = 4 / most ** (1 / dimension)
+    for _ in range(12):
+        load = (labels(sample, side).max() + 1) / most
+        if 0.6 < load < 1.2:
+            break
+        side *= min(2, (load / 0.9) ** (1 / dimension))
+    return labels(points, side), side
+
+
+def centroids(points: FloatArray, mass: FloatArray, labels: IntArray, dimension: int) -> FloatArray:
+    """Return the centre of mass of the points with each label, which share their factors."""
+    centres = np.empty((len(points), labels.max() + 1))
+    centres[:, labels] = points
+    total = np.maximum(np.bincount(labels, mass), 1e-300)
+    for centre, values in zip(centres[:dimension], points, strict=False):
+        centre += np.bincount(labels, mass * (values - centre[labels])) / total
+    return centres
+
+
+def find_copies(cells: Cells, response: FloatArray) -> IntArray | None:
+    """Label rows that repeat each other whole, if there are more than ties by chance explain."""
+    count, cell_count = len(response), cells.points.shape[1]
+    if cell_count == count:
+        return None
+    outcomes = label_rows([response])
+    labels = label_rows([cells.codes * count + outcomes])
+
+    def pairs(codes: IntArray) -> float:
+        sizes = np.bincount(codes).astype(float)
+        return float(sizes @ (sizes - 1)) / 2
+
+    same_cell = pairs(cells.codes)
+    tie_rate = (pairs(outcomes) - pairs(labels)) / max(count * (count - 1) / 2 - same_cell, 1)
+    repeated = np.count_nonzero(np.bincount(labels) > 1)
+    every_tie_repeats = labels.max() + 1 == cell_count and repeated >= 20
+    return labels if every_tie_repeats or repeated > 4 * same_cell * tie_rate + 3 else None

@@ -1,0 +1,142 @@
+"""Local sums by linear binning and separable convolution, for up to three covariates.
+
+Only the kernel weights are interpolated. The monomials are those of the rows themselves, so each
+result is still a weighted least-squares fit: it reproduces polynomials, and sees ties as ties.
+"""
+
+from collections.abc import Callable
+from math import ceil, sqrt
+
+import numpy as np
+
+from statsmodels_zeta.core.arrays import FloatArray, IntArray, as_ints
+from statsmodels_zeta.core.compute import compiled
+from statsmodels_zeta.smoothing.kernels import Kernel
+from statsmodels_zeta.smoothing.local_solve import recentre
+from statsmodels_zeta.smoothing.local_terms import Request, Sums, monomials
+
+
+def nodes_per_width(kernel: Kernel, resolution: float) -> int:
+    """Return the grid steps in one bandwidth that match ``resolution`` steps of Epanechnikov's."""
+    return ceil(resolution * sqrt(0.2) / kernel.sd - 1e-9)
+
+
+def grid_shape(extent: FloatArray, steps: int) -> IntArray:
+    """Return the nodes along each axis of a box whose ``extent`` is given in bandwidths."""
+    return as_ints(np.minimum(extent * steps, 1e6)) + 2
+
+
+def grid_sums(
+    points: FloatArray, request: Request, low: FloatArray, high: FloatArray, resolution: float
+) -> Callable[[FloatArray], Sums]:
+    """Return a function that takes the sums at targets in the box from ``low`` to ``high``."""
+    window, counts, units = request.window, request.counts, request.units
+    steps = nodes_per_width(window.kernel, resolution)
+    shape = grid_shape((high - low) / window.widths, steps)
+    strides = as_ints(np.cumprod([1, *shape[:0:-1]])[::-1])
+    layout = (low, steps / window.widths, strides)
+    middle = (low + high) / 2
+    terms = monomials(window.dimension, max(request.orders))
+    grid = np.zeros((shape.prod(), counts.sum()))
+    _spread(points, request.values, counts, middle, units, terms.parents, terms.axes, *layout, grid)
+    for size, stride in zip(shape, strides, strict=True):
+        lines = grid.reshape(-1, size, stride * counts.sum())
+        grid = (_weights(window.kernel, steps, size) @ lines).reshape(grid.shape)
+    lever = float(np.max((high - low) / units)) / 2
+
+    def at(targets: FloatArray) -> Sums:
+        moments = np.empty((grid.shape[1], targets.shape[1]))
+        _gather(targets, *layout, grid, moments)
+        offsets = (targets - middle[:, None]) / units[:, None]
+        for order, stop, count in zip(request.orders, counts.cumsum(), counts, strict=True):
+            recentre(moments[stop - count : stop], offsets, order)
+        return Sums(moments, np.full(targets.shape[1], lever))
+
+    return at
+
+
+def _weights(kernel: Kernel, steps: int, size: int) -> FloatArray:
+    lags = np.arange(size)
+    # Binning and interpolation add a third of a squared step to the kernel's variance. A smooth
+    # kernel is narrowed to make up for it; sampling one with a corner narrows it already.
+    smooth = kernel.is_gaussian or kernel.outer > 1
+    taps = kernel(lags / sqrt(steps**2 - smooth / (3 * kernel.moment(2))))
+    if kernel.outer == 0 and not smooth:
+        taps[steps : steps + 1] /= 2
+    # On average over its position, a row gives itself the weight 1.
+    taps /= (2 * taps[0] + taps[1]) / 3
+    return taps[np.abs(lags[:, None] - lags)]
+
+
+@compiled
+def _corners(
+    points: FloatArray,
+    j: int,
+    low: FloatArray,
+    scales: FloatArray,
+    strides: IntArray,
+    nodes: IntArray,
+    shares: FloatArray,
+) -> None:
+    nodes[0], shares[0] = 0, 1.0
+    for axis in range(len(low)):
+        position = (points[axis, j] - low[axis]) * scales[axis]
+        # Rounding must not carry a point on the far edge past the last cell.
+        cell = int(position * (1 - 1e-12))
+        share, done = position - cell, 1 << axis
+        for corner in range(done):
+            nodes[corner] += cell * strides[axis]
+            nodes[done + corner] = nodes[corner] + strides[axis]
+            shares[done + corner] = shares[corner] * share
+            shares[corner] *= 1 - share
+
+
+@compiled
+def _spread(
+    points: FloatArray,
+    values: FloatArray,
+    counts: IntArray,
+    middle: FloatArray,
+    units: FloatArray,
+    parents: IntArray,
+    axes: IntArray,
+    low: FloatArray,
+    scales: FloatArray,
+    strides: IntArray,
+    grid: FloatArray,
+) -> None:
+    nodes, shares = np.empty(1 << len(low), np.int64), np.empty(1 << len(low))
+    z, entries = np.empty(len(low)), np.empty(grid.shape[1])
+    for j in range(points.shape[1]):
+        for axis in range(len(low)):
+            z[axis] = (points[axis, j] - middle[axis]) / units[axis]
+        first = 0
+        for channel in range(len(values)):
+            entries[first] = values[channel, j]
+            for k in range(1, counts[channel]):
+                entries[first + k] = entries[first + parents[k]] * z[axes[k]]
+            first += counts[channel]
+        _corners(points, j, low, scales, strides, nodes, shares)
+        for corner in range(len(nodes)):
+            node, share = np.uint64(nodes[corner]), shares[corner]
+            for k in range(len(entries)):
+                grid[node, k] += share * entries[k]
+
+
+@compiled
+def _gather(
+    targets: FloatArray,
+    low: FloatArray,
+    scales: FloatArray,
+    strides: IntArray,
+    grid: FloatArray,
+    moments: FloatArray,
+) -> None:
+    nodes, shares = np.empty(1 << len(low), np.int64), np.empty(1 << len(low))
+    for t in range(targets.shape[1]):
+        _corners(targets, t, low, scales, strides, nodes, shares)
+        for k in range(len(moments)):
+            total = 0.0
+            for corner in range(len(nodes)):
+                total += shares[corner] * grid[np.uint64(nodes[corner]), k]
+            moments[k, t] = total
