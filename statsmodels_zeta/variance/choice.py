@@ -12,6 +12,7 @@ import numpy as np
 
 from statsmodels_zeta.core.arrays import FloatArray, IntArray
 from statsmodels_zeta.core.checks import check_choice, check_count, check_keys
+from statsmodels_zeta.core.compute import serial_blas
 from statsmodels_zeta.core.records import MeanFit
 from statsmodels_zeta.variance import labels
 from statsmodels_zeta.variance.block_length import whole_length
@@ -26,6 +27,8 @@ Builder = Callable[..., Dependence]
 _VARIANCES: dict[str, tuple[Builder, dict[str, bool]]] = {}
 _ALIASES = dict.fromkeys(["nonrobust", "HC0", "HC1", "HC2", "HC3"], "iid")
 _FEWEST_GROUPS = 4
+_MANY_PARAMETERS = 10
+_SEED = 8_675_211  # unlikely to be the one that simulated the user's data
 
 # Weights as functions of lag / (maxlags + 1). Bartlett's need none.
 _KERNELS: dict[str, Callable[[FloatArray], FloatArray] | None] = {
@@ -235,10 +238,24 @@ def _serial_length(
     errors = None if noise is None else noise[order]
     covariates = [covariate.values[order] for covariate in fit.covariates]
     found = detect_serial(fit.response[order], resid, covariates, errors)
+    if found.levels and len(fit.params) >= max(_MANY_PARAMETERS, fit.nobs / 100):
+        # Fixed effects alone make neighbouring residuals negatively correlated.
+        restored = _absorbed_noise(fit)[order]
+        whole = None if errors is None else errors + restored
+        found = detect_serial(fit.response[order], resid + restored, covariates, whole)
     if not (automatic and any(found)):
         return 1, found.levels
     series = resid if errors is None or found.misfit else errors
     return max(2, whole_length(series, series**2)), found.levels
+
+
+def _absorbed_noise(fit: MeanFit) -> FloatArray:
+    """Draw the like of what the parameters took out of independent errors."""
+    design = fit.jacobian / np.maximum(np.abs(fit.jacobian).max(axis=0), 1e-300)
+    spread = np.sqrt(np.sum(fit.resid**2) / max(fit.nobs - len(fit.params), 1))
+    draws = np.random.default_rng(_SEED).normal(0, spread, fit.nobs)
+    with serial_blas():
+        return design @ np.linalg.lstsq(design.T @ design, draws @ design, rcond=1e-12)[0]
 
 
 def _lagged(

@@ -21,6 +21,11 @@ _MOST_REVERSALS = 0.15  # allows sorting within groups of seven rows or more
 _MOST_RESPONSE_REVERSALS = 0.03  # stricter, because many time series nearly always rise
 _LAG_WEIGHTS = 0.8 ** np.arange(12) / np.linalg.norm(0.8 ** np.arange(12))
 
+# Which pairs of a run count as neighbours. Volatility is slow, so it needs longer runs and lags.
+_LAGS = np.abs(np.subtract.outer(np.arange(56), np.arange(56)))
+_LEVEL_BAND = 1.0 * (_LAGS[:_RUN_ROWS, :_RUN_ROWS] == 1)
+_SIZE_BAND = 0.7**_LAGS * (_LAGS > 0)
+
 
 class Detection(NamedTuple):
     """What is serially correlated.
@@ -73,8 +78,12 @@ def detect_serial(
         [resid, np.abs(resid), response, response - resid, *map(_sample, covariates)]
     )
     changes, reversals = _steps(variables)
-    if reversals[:2].min() == 0 or np.ptp(errors) == 0:
+    if np.ptp(errors) == 0:
         return Detection()
+    if reversals[:2].min() == 0:
+        # Residuals in order were sorted, unless the fitted values too move smoothly.
+        key = variables[reversals[:2].argmin()]
+        return Detection(levels=_neighbour_score(variables[3], [key], _LEVEL_BAND) > 3.0)
     keys = _sort_keys(variables[2:], changes[2:], reversals[2:])
     if keys:
         return _detect_within_runs(errors, keys)
@@ -114,11 +123,11 @@ def _sort_keys(
     # Long runs of equal values are sorted in effect, in whatever order the runs come.
     grouped = changes < 0.15 * (variables[:, :half] != variables[:, -half:]).sum(axis=1)
     ordered = ((reversals < _MOST_REVERSALS) | grouped) & (changes > 0)
+    coarse = changes < nobs / 4
     candidates = [j for j in range(2, len(variables)) if ordered[j]]
-    candidates.sort(
-        key=lambda j: (changes[j] < nobs / 4, reversals[j] * (changes[j] >= nobs / 4), -changes[j])
-    )
-    ordered[0] &= reversals[0] < _MOST_RESPONSE_REVERSALS
+    candidates.sort(key=lambda j: (1 if coarse[j] else reversals[j], -changes[j]))
+    groups_seen = max((changes[j] for j in candidates if coarse[j]), default=0)
+    ordered[0] &= reversals[0] * changes[0] <= _MOST_RESPONSE_REVERSALS * changes[0] + groups_seen
     for j in (1, 0):
         # The fitted values, or the response, lead only where they explain the order better.
         if ordered[j] and (
@@ -127,8 +136,8 @@ def _sort_keys(
             or changes[j] > 2 * changes[candidates[0]]
         ):
             candidates.insert(0, j)
-    coarse = [j for j in candidates[1:] if changes[j] < nobs / 4]
-    return [variables[j] for j in candidates[:1] + coarse[:2]]
+    groups = [j for j in candidates[1:] if coarse[j]]
+    return [variables[j] for j in candidates[:1] + groups[:2]]
 
 
 def _clipped(values: FloatArray) -> FloatArray:
@@ -153,51 +162,64 @@ def _levels_correlated(values: FloatArray) -> bool:
 
 
 def _detect_within_runs(errors: FloatArray, keys: list[FloatArray]) -> Detection:
-    runs = max(1, len(errors) // _RUN_ROWS)
-    rows = np.arange(runs)[:, None] * len(errors) // runs + np.arange(len(errors) // runs)
-    basis = _run_basis([key[rows] for key in keys])
-    score, rough = _neighbour_score(errors[rows] / np.ptp(errors), basis)
-    if not -3.0 < score < 2.3:
+    errors = errors / np.ptp(errors)
+    if not -3.0 < _neighbour_score(errors, keys, _LEVEL_BAND) < 2.25:
         return Detection(levels=True)
-    # Rough parts borrow from their neighbours' sizes, so only a clear excess counts.
-    return Detection(squares=_neighbour_score(np.abs(rough), basis)[0] > 3.0)
+    # Differences of disjoint pairs are free of the misfit, and independent of each other.
+    sizes = np.sqrt(np.abs(errors[1::2] - errors[:-1:2]))
+    enough = len(sizes) >= _RUN_ROWS
+    keys = [key[1::2] for key in keys]
+    return Detection(squares=enough and _neighbour_score(sizes, keys, _SIZE_BAND) > 2.7)
 
 
 def _run_basis(keys: list[FloatArray]) -> FloatArray:
-    """Return orthonormal columns for each run; a column that adds nothing there is zero."""
-    finest, *coarse = ((key - key[:, :1]) / (np.ptp(key) or 1.0) for key in keys)
-    columns = [np.ones_like(finest), finest, finest**2, *coarse]
-    basis = np.zeros((*finest.shape, len(columns)))
-    for j, column in enumerate(columns):
-        rest = _project_out(column, basis)
-        size = np.linalg.norm(rest, axis=1, keepdims=True)
-        keep = size > 1e-6 * np.linalg.norm(column, axis=1, keepdims=True)
-        np.divide(rest, size, out=basis[:, :, j], where=keep)
+    """Return orthonormal rows for each run; one that adds nothing there is zero."""
+    finest, *coarse = (key - key[:, :1] for key in keys)
+    runs, size = finest.shape
+    basis = np.zeros((runs, 3 + len(coarse), size))
+    basis[:, 0] = size**-0.5
+    for j, term in enumerate([finest, finest**2, *coarse], start=1):
+        rest = _project_out(term, basis[:, :j])
+        squares = _dots(rest, rest)
+        squares[squares <= 1e-12 * _dots(term, term)] = np.inf
+        basis[:, j] = rest / np.sqrt(squares)[:, None]
     return basis
 
 
 def _project_out(values: FloatArray, basis: FloatArray) -> FloatArray:
-    return values - (basis @ (values[:, None, :] @ basis).transpose(0, 2, 1))[:, :, 0]
+    return values - np.einsum("rj,rji->ri", np.einsum("rji,ri->rj", basis, values), basis)
 
 
-def _neighbour_score(values: FloatArray, basis: FloatArray) -> tuple[float, FloatArray]:
+def _dots(left: FloatArray, right: FloatArray) -> FloatArray:
+    return np.einsum("ri,ri->r", left, right)
+
+
+def _neighbour_score(values: FloatArray, keys: list[FloatArray], band: FloatArray) -> float:
     """Pool the runs' Durbin-Watson ratios, each standardised by its exact normal moments.
 
     A ratio has no scale and is bounded, so neither changing variance nor a jump can dominate.
     """
+    runs = max(1, round(len(values) / len(band)))
+    size = min(len(values) // runs, len(band))
+    rows = np.arange(runs)[:, None] * len(values) // runs + np.arange(size)
+    values, band = values[rows], band[:size, :size]
+    basis = _run_basis([key[rows] for key in keys])
     rough = _project_out(values, basis)
-    squares = np.einsum("ri,ri->r", rough, rough)
-    informative = squares > 1e-16 * np.einsum("ri,ri->r", values, values)
+    squares = _dots(rough, rough)
+    informative = squares > 1e-16 * _dots(values, values)
     if not informative.any():
-        return 0.0, rough
-    ratios = np.einsum("ri,ri->r", rough[:, 1:], rough[:, :-1]) / np.where(informative, squares, 1)
+        return 0.0
+    ratios = _dots(rough @ band, rough) / np.where(informative, squares, 1)
 
-    size = values.shape[1]
-    shifted = (np.eye(size, k=1) + np.eye(size, k=-1)) / 2 @ basis
-    inner = basis.transpose(0, 2, 1) @ shifted
-    dof = size - np.einsum("rij,rij->r", basis, basis)
+    shifted = basis @ band
+    inner = shifted @ basis.transpose(0, 2, 1)
+    dof = size - _squared_norms(basis)
     trace = -np.einsum("rjj->r", inner)
-    square_trace = (size - 1) / 2 - 2 * (shifted**2).sum(axis=(1, 2)) + (inner**2).sum(axis=(1, 2))
+    square_trace = np.sum(band**2) - 2 * _squared_norms(shifted) + _squared_norms(inner)
     variances = 2 * (dof * square_trace - trace**2) / (dof**2 * (dof + 2))
     scores = ((ratios - trace / dof) / np.sqrt(variances))[informative]
-    return float(scores.sum() / np.sqrt(len(scores))), rough
+    return float(scores.sum() / np.sqrt(len(scores)))
+
+
+def _squared_norms(matrices: FloatArray) -> FloatArray:
+    return np.einsum("rij,rij->r", matrices, matrices)

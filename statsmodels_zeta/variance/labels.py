@@ -13,25 +13,9 @@ _LONGEST_GAP = 10**6
 
 
 def read_columns(rows: Rows, name: str, values: Any) -> list[pd.Series]:
-    """Return the complete columns in ``values``: names, arrays, a table, or a list of those."""
-    if isinstance(values, pd.DataFrame):
-        parts = [column for _, column in values.items()]
-    elif isinstance(values, list | tuple) and len(values) <= 3:
-        parts = list(values)
-    else:
-        parts = [values]
-    columns = []
-    for part in parts:
-        aligned = rows.align(name, part)
-        table = pd.DataFrame(aligned) if np.ndim(aligned) == 2 else pd.Series(aligned).to_frame()
-        columns += [column for _, column in table.items()]
-    for column in columns:
-        if missing := int(column.isna().sum()):
-            raise ValueError(
-                f"{name} is missing in {missing} of the fit's rows; fill it in, or drop those rows "
-                "and fit again"
-            )
-    return columns
+    """Return the columns in ``values``: names, arrays, a table, or a list of those."""
+    aligned = rows.align(name, values)
+    return [pd.Series(column) for column in aligned.reshape(len(aligned), -1).T]
 
 
 def read_column(rows: Rows, name: str, values: Any) -> pd.Series:
@@ -76,10 +60,6 @@ def whole_steps(steps: FloatArray) -> IntArray:
 
 
 def _time_steps(distinct: pd.Index) -> FloatArray:
-    if isinstance(distinct, pd.CategoricalIndex):
-        if distinct.ordered and distinct.categories.inferred_type == "string":
-            return np.diff(distinct.codes).astype(np.float64)
-        return _time_steps(pd.Index(np.asarray(distinct)).sort_values())
     if isinstance(distinct, pd.PeriodIndex):
         distinct = distinct.to_timestamp()
     if distinct.dtype.kind == "m":
@@ -87,7 +67,7 @@ def _time_steps(distinct: pd.Index) -> FloatArray:
     if distinct.dtype.kind == "M" or distinct.inferred_type in ("date", "datetime"):
         dates = pd.DatetimeIndex(distinct)
         days = np.asarray((dates[1:] - dates[:-1]) / pd.Timedelta(days=1))
-        if len(days) and days.min() > 0.9 and np.median(days) < 1.1 and dates.dayofweek.max() < 5:
+        if len(days) and days.min() > 0.9 and np.median(days) < 1.1 and dates.day_of_week.max() < 5:
             # Where nothing happens at weekends, Monday follows Friday.
             stamps = dates.tz_localize(None).to_numpy().astype("datetime64[D]")
             return np.busday_count(stamps[:-1], stamps[1:]).astype(np.float64)
