@@ -10,6 +10,13 @@ __version__ = "0.1.0"
 
 # Modules load on first use, so that importing the package does not import numba.
 _HOMES = {
+    "NonlinearModel": "models.nonlinear",
+    "NonlinearResults": "models.nonlinear_results",
+    "LocalPolynomial": "models.local_polynomial",
+    "LocalPolynomialResults": "models.local_polynomial_results",
+    "SpecificationResults": "diagnostics.specification_results",
+    "hardle_mammen": "diagnostics.specification",
+    "zheng": "diagnostics.specification",
     "ZetaTest": "inadequacy.model",
     "ZetaResults": "inadequacy.results",
 }
