@@ -19,6 +19,9 @@ _HOMES = {
     "zheng": "diagnostics.specification",
     "ZetaTest": "inadequacy.model",
     "ZetaResults": "inadequacy.results",
+    "bootstrap": "diagnostics.bootstrap",
+    "rav": "diagnostics.rav",
+    "reweighting": "diagnostics.reweighting",
 }
 
 __all__ = sorted(_HOMES)

@@ -8,6 +8,7 @@ import numpy as np
 from statsmodels_zeta.core.arrays import FloatArray
 from statsmodels_zeta.core.compute import row_blocks
 
+MOVING_OVER_STATIONARY = 1.5 ** (1 / 3)
 _NORMAL_QUANTILE = 1.959963984540054
 _CACHED_ROWS = 8192  # short enough, too, that BLAS uses one thread
 _MOST_DIRECT_LAGS = 256
@@ -53,7 +54,7 @@ def optimal_lengths(series: FloatArray) -> BlockLengths:
     spectrum = max(abs(products[0] + 2 * tapered.sum()), 1e-12 * products[0])
     stationary = float(nobs * (2 * lags @ tapered / spectrum) ** 2) ** (1 / 3)
     longest = float(ceil(min(3 * sqrt(nobs), nobs / 3)))
-    return BlockLengths(min(stationary, longest), min(stationary * 1.5 ** (1 / 3), longest))
+    return BlockLengths(min(stationary, longest), min(stationary * MOVING_OVER_STATIONARY, longest))
 
 
 def whole_length(*series: FloatArray) -> int:

@@ -236,7 +236,8 @@ def _serial_length(
     """Return the automatic length, if it is wanted, and whether the errors are autocorrelated."""
     resid = fit.resid[order]
     errors = None if noise is None else noise[order]
-    covariates = [covariate.values[order] for covariate in fit.covariates]
+    variables = [covariate.values for covariate in fit.covariates] or list(fit.jacobian.T)
+    covariates = [values[order] for values in variables]
     found = detect_serial(fit.response[order], resid, covariates, errors)
     if found.levels and len(fit.params) >= max(_MANY_PARAMETERS, fit.nobs / 100):
         # Fixed effects alone make neighbouring residuals negatively correlated.

@@ -78,6 +78,9 @@ class Clustered(Dependence):
         draws = rng.choice(_SIX_VALUES, (reps, count)) if few else random_signs(rng, reps, count)
         return draws.take(self.coarsest, axis=1)
 
+    def blocks(self) -> IntArray:
+        return self.coarsest
+
     def folds(self, count: int, rng: np.random.Generator) -> IntArray:
         return deal_groups(self.coarsest, count, rng)
 

@@ -115,14 +115,18 @@ class Lags:
         if self.unit_effects:
             cross, squares = shapes @ level, np.sum(shapes**2, axis=1)
             determinant = squares * (level @ level) - cross**2 + 1e-12
-            floor = ((squares * (level @ target) - cross * (shapes @ target)) / determinant).clip(0, 1)
+            floor = ((squares * (level @ target) - cross * (shapes @ target)) / determinant).clip(
+                0, 1
+            )
         rest = target - floor[:, None] * level
         size = np.sum(shapes * rest, axis=1) / (np.sum(shapes**2, axis=1) + 1e-12)
         # A size above 1 mimics the rounded peak of a smooth series' autocorrelations.
         size = size.clip(0, 1 - floor + (1 - np.abs(_DECAYS)) * (lags[0] > 0))
         best = np.argmin(np.sum((rest - size[:, None] * shapes) ** 2, axis=1))
         parts = [(size[best], partial(self._decayed, _DECAYS[best]))]
-        return partial(_combined, parts + [(floor[best], partial(self._decayed, 1.0))] * self.unit_effects)
+        return partial(
+            _combined, parts + [(floor[best], partial(self._decayed, 1.0))] * self.unit_effects
+        )
 
     def _decayed(self, decay: float, vectors: FloatArray) -> FloatArray:
         spread = _decay(self._pooled(vectors), self.times, self.units, decay)
@@ -176,7 +180,9 @@ def _spatial(dependence: Spatial, used: FloatArray, model: FloatArray) -> Patter
     kernels = [replace(dependence, cutoff=dependence.cutoff * r) for r in _SPATIAL_RANGES]
     shapes = [partial(_near, k) for k in kernels if k.mean_weight < 0.2 or k is kernels[0]]
     # Random signs estimate the shapes' inner products. They follow place, not row order.
-    probes = random_signs(np.random.default_rng(0), int(np.clip(60_000 // used.size, 1, 100)), used.size)
+    probes = random_signs(
+        np.random.default_rng(0), int(np.clip(60_000 // used.size, 1, 100)), used.size
+    )
     probes = probes[:, np.argsort(np.lexsort(dependence.coords.T))] * used
     images = np.array([(shape(probes) * used).ravel() for shape in shapes])
     return Shapes(shapes, images @ images.T / len(probes), shapes[min(1, len(shapes) - 1)])
@@ -187,7 +193,9 @@ def _clusters(ways: Sequence[IntArray], used: FloatArray, model: FloatArray) -> 
 
     def pairs(first: IntArray, second: IntArray) -> float:
         both = first * (second.max() + 1) + second
-        sizes = np.bincount(first if first is second else np.unique(both, return_inverse=True)[1], used[0])
+        sizes = np.bincount(
+            first if first is second else np.unique(both, return_inverse=True)[1], used[0]
+        )
         return float(sizes @ (sizes - 1))
 
     gram = np.array([[pairs(a, b) for a in free] for b in free]).reshape(len(free), len(free))

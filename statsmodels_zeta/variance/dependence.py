@@ -60,6 +60,10 @@ class Dependence(ABC):
         """Draw reps × n wild multipliers: mean 0, variance 1, correlated as the rows may be."""
 
     @abstractmethod
+    def blocks(self) -> IntArray:
+        """Return each row's block, as codes 0, 1, ...; blocks are nearly independent."""
+
+    @abstractmethod
     def folds(self, count: int, rng: np.random.Generator) -> IntArray:
         """Return each row's fold, from 0 to at most ``count - 1``; dependent rows stay together."""
 
@@ -94,6 +98,9 @@ class Independent(Dependence):
 
     def multipliers(self, rng: np.random.Generator, reps: int) -> FloatArray:
         return random_signs(rng, reps, self.nobs)
+
+    def blocks(self) -> IntArray:
+        return np.arange(self.nobs)
 
     def folds(self, count: int, rng: np.random.Generator) -> IntArray:
         return rng.permutation(self.nobs) % count

@@ -108,6 +108,12 @@ class Serial(Dependence):
         np.cumsum(walk, axis=1, out=walk)
         return walk.take(ends, axis=1) - walk.take(starts, axis=1)
 
+    def blocks(self) -> IntArray:
+        nobs = len(self.times)
+        blocks = np.empty(nobs, np.int64)
+        blocks[self.order] = np.arange(nobs) * min(max(nobs // (2 * self.length), 8), nobs) // nobs
+        return blocks
+
     def folds(self, count: int, rng: np.random.Generator) -> IntArray:
         if self.units is not None and self.units.max() + 1 >= count:
             return deal_groups(self.units, count, rng)
@@ -166,6 +172,9 @@ class GroupSum(Dependence):
 
     def multipliers(self, rng: np.random.Generator, reps: int) -> FloatArray:
         return self.periods.multipliers(rng, reps).take(self.codes, axis=1)
+
+    def blocks(self) -> IntArray:
+        return self.periods.blocks()[self.codes]
 
     def folds(self, count: int, rng: np.random.Generator) -> IntArray:
         return self.periods.folds(count, rng)[self.codes]

@@ -101,6 +101,9 @@ class Spatial(Dependence):
         signs = random_signs(rng, self._membership.shape[1], reps)
         return (self._membership @ signs).T.take(self._cells[0], axis=1)
 
+    def blocks(self) -> IntArray:
+        return self.tiles
+
     def folds(self, count: int, rng: np.random.Generator) -> IntArray:
         # Tiles of twice the side leave fewer rows beside another fold, if there are enough.
         wide = self._tiling(0, 2 * _TILINGS)

@@ -1,0 +1,158 @@
+"""How each row moves the coefficients of a fit: what all model-robust tools start from."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from statsmodels_zeta.adapters.fits import read_fit
+from statsmodels_zeta.core.arrays import FloatArray
+from statsmodels_zeta.core.records import MeanFit
+from statsmodels_zeta.variance.dependence import Dependence, Independent
+from statsmodels_zeta.variance.whitening import Whitened, whiten
+
+_ROUNDING = 1e-13
+_COLLINEAR = 1e-11
+_CURVATURE_STEP = 0.05  # in standard errors
+
+
+@dataclass(frozen=True, eq=False)
+class Influence:
+    """The linear effect of the response on the coefficients.
+
+    Attributes
+    ----------
+    fit : MeanFit
+    weights : ndarray
+        Prior weights times frequencies.
+    basis, to_params : ndarray
+        ``basis = jacobian @ to_params`` is orthonormal under ``weights``, so that solving for it
+        loses no digits to the covariates' units.
+    sensitivity : ndarray
+        The n × p matrix C for which the coefficients' error is about ``C.T @ resid``.
+    """
+
+    fit: MeanFit
+    weights: FloatArray
+    basis: FloatArray
+    to_params: FloatArray
+    sensitivity: FloatArray
+
+    @property
+    def names(self) -> pd.Index:
+        """The coefficients' names."""
+        return pd.Index(self.fit.param_names)
+
+    @property
+    def least_squares(self) -> bool:
+        """Whether the fit minimised a weighted sum of squares."""
+        return self.fit.sensitivity is None
+
+    @property
+    def observations(self) -> float:
+        """The number of rows, each counted by its frequency."""
+        return self.fit.nobs if self.fit.frequencies is None else self.fit.frequencies.sum()
+
+    @cached_property
+    def shrinkage(self) -> FloatArray:
+        """One minus the leverage: the share of an error's variance that its residual keeps."""
+        leverage = np.einsum("ij,ij->i", self.sensitivity, self.fit.jacobian)
+        if self.fit.frequencies is not None:
+            leverage /= self.fit.frequencies
+        return np.clip(1 - leverage, 1e-8, 1)
+
+    @cached_property
+    def scores_basis(self) -> FloatArray:
+        """The sensitivity of the coefficients of ``basis``."""
+        if self.least_squares:
+            return self.weights[:, None] * self.basis
+        return np.linalg.solve(self.to_params, self.sensitivity.T).T
+
+    def noise_scale(self, dependence: Dependence) -> FloatArray | float:
+        """What shrinks a row that stands for several independent observations to their sum's sd."""
+        repeated = self.fit.frequencies is not None and isinstance(dependence, Independent)
+        return self.fit.frequencies**-0.5 if repeated else 1.0  # type: ignore[operator]
+
+    def variances(
+        self, dependence: Dependence, resid: FloatArray, sensitivity: FloatArray | None = None
+    ) -> FloatArray:
+        """Return the sandwich variance of each coefficient that ``resid`` would cause."""
+        sensitivity = self.sensitivity if sensitivity is None else sensitivity
+        scores = sensitivity * (resid * self.noise_scale(dependence))[:, None]
+        return np.maximum(np.diag(dependence.long_run(scores)), 0)
+
+    def whitened(self, dependence: Dependence) -> Whitened:
+        """Return the residuals, with any first-order autocorrelation taken out."""
+        return whiten(dependence, self.fit.resid, self.basis * np.sqrt(self.weights)[:, None])
+
+    def classical_errors(self) -> FloatArray:
+        """Return least-squares standard errors for a right model with constant variance."""
+        scale = self.weights @ self.fit.resid**2 / (self.observations - len(self.names))
+        return np.sqrt(scale) * np.linalg.norm(self.to_params, axis=1)
+
+    def with_curvature(self) -> FloatArray:
+        """Return the sensitivity of a nonlinear least-squares fit that may be wrong (White 1981).
+
+        The Hessian of the sum of squares then holds the residuals times the mean's second
+        derivatives. Refits to slightly moved responses measure its inverse.
+        """
+        fit = self.fit
+        if fit.linear or fit.refit is None or not self.least_squares:
+            return self.sensitivity
+        step = _CURVATURE_STEP * np.sqrt(self.weights @ fit.resid**2 / self.observations)
+        moves = [
+            fit.refit(fit.response + shift, None).params
+            - fit.refit(fit.response - shift, None).params
+            for shift in step * self.basis.T
+        ]
+        return (self.weights[:, None] * self.basis) @ np.array(moves) / (2 * step)
+
+
+def read_coefficients(fit: Any, data: Any) -> MeanFit:
+    """Read a fit for a tool that needs its covariates only to tell sorted rows from a series."""
+    try:
+        return read_fit(fit, data)
+    except ValueError:
+        return read_fit(fit, data, need_covariates=False)
+
+
+def measure_influence(fit: MeanFit) -> Influence:
+    """Return the influence of each row, or say why the coefficients have no sampling error."""
+    from scipy.linalg import solve_triangular
+
+    weights = np.ones(fit.nobs)
+    for factor in (fit.weights, fit.frequencies):
+        weights = weights if factor is None else weights * factor
+    count = len(fit.params)
+    if not 0 < count < fit.nobs:
+        raise ValueError(
+            f"robust inference needs more rows than coefficients, and at least one of those; the "
+            f"fit has {fit.nobs} and {count}"
+        )
+    if np.abs(fit.resid).max() <= _ROUNDING * np.abs(fit.response).max():
+        raise ValueError("the fit is exact, so its coefficients have no sampling error to examine")
+    triangle = np.linalg.qr(np.sqrt(weights)[:, None] * fit.jacobian, mode="r")
+    redundant = np.abs(np.diag(triangle)) <= _COLLINEAR * np.linalg.norm(triangle, axis=0)
+    if redundant.any():
+        names = ", ".join(np.array(fit.param_names)[redundant])
+        raise ValueError(
+            f"the coefficients are not identified, because {names} can be written in terms of the "
+            "others; drop the redundant terms and fit again"
+        )
+    to_params = solve_triangular(triangle, np.eye(count))
+    basis = fit.jacobian @ to_params
+    if fit.sensitivity is not None:
+        return Influence(fit, weights, basis, to_params, fit.sensitivity())
+    return Influence(fit, weights, basis, to_params, (weights[:, None] * basis) @ to_params.T)
+
+
+def heading(fit: MeanFit, dependence: Dependence) -> list[tuple[str, object]]:
+    """Return the facts that open the summary of each tool."""
+    return [
+        ("Dep. Variable", fit.response_name),
+        ("Model", fit.model_name),
+        ("No. Observations", fit.nobs),
+        ("Dependence", dependence.description),
+    ]

@@ -1,0 +1,130 @@
+"""Which bootstrap suits which dependence."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from statsmodels_zeta.core.arrays import FloatArray, Seed
+from statsmodels_zeta.diagnostics.influence import Influence
+from statsmodels_zeta.diagnostics.refits import Refitter
+from statsmodels_zeta.resampling import draws
+from statsmodels_zeta.resampling.runner import Task, batch_size, replicate
+from statsmodels_zeta.variance.block_length import MOVING_OVER_STATIONARY
+from statsmodels_zeta.variance.clustered import Clustered
+from statsmodels_zeta.variance.dependence import Dependence, Independent
+from statsmodels_zeta.variance.serial import GroupSum, Serial
+
+_SLOW_BATCH = 8
+
+
+@dataclass(frozen=True, eq=False)
+class Scheme:
+    """A way to make replications of a fit's data.
+
+    Attributes
+    ----------
+    name : str
+    draw : callable
+        ``draw(rng, reps)`` returns reps × n counts of the rows, or errors if ``name`` is wild.
+    batch : int
+    dof : float
+        Of the variance of the replications.
+    block_length : float or None
+    """
+
+    name: str
+    draw: Task
+    batch: int
+    dof: float
+    block_length: float | None = None
+
+    def coefficients(
+        self,
+        refitter: Refitter,
+        rng: np.random.Generator,
+        count: int,
+        weights: FloatArray | None = None,
+    ) -> FloatArray:
+        """Draw ``count`` replications, and return the coefficients of each."""
+        drawn = self.draw(rng, count)
+        if self.name == "wild":
+            return refitter.perturbed(drawn)
+        return refitter.counted(drawn if weights is None else drawn * weights)
+
+    def run(self, task: Task, reps: int, rng: Seed, n_jobs: int | None) -> FloatArray:
+        """Run ``task`` in this scheme's batches."""
+        return replicate(task, reps, rng=rng, n_jobs=n_jobs, batch=self.batch, label="Bootstrap")
+
+
+def choose_scheme(name: str, influence: Influence, dependence: Dependence) -> Scheme:
+    """Return the named scheme, or for ``"auto"`` the one that keeps ``dependence``."""
+    if name == "auto":
+        name = _natural(dependence)
+    batch = _SLOW_BATCH if Refitter(influence).iterates else batch_size(influence.fit.nobs)
+    draw, dof, length = SCHEMES[name](influence, dependence)
+    return Scheme(name, draw, batch, dof, length)
+
+
+def _natural(dependence: Dependence) -> str:
+    if isinstance(dependence, Independent):
+        return "pairs"
+    if isinstance(dependence, Clustered):
+        return "cluster"
+    return "block" if isinstance(dependence, Serial | GroupSum) else "wild"
+
+
+Parts = tuple[Task, float, float | None]
+
+
+def _pairs(influence: Influence, dependence: Dependence) -> Parts:
+    fit = influence.fit
+    dof = influence.observations - len(fit.params)
+    if fit.frequencies is not None:
+        return draws.FrequencyResampler(fit.frequencies).counts, dof, None
+    return draws.Resampler(fit.nobs).counts, dof, None
+
+
+def _wild(influence: Influence, dependence: Dependence) -> Parts:
+    resid = influence.fit.resid * influence.noise_scale(dependence) / np.sqrt(influence.shrinkage)
+    return partial(_multiplied, dependence, resid), dependence.dof, dependence.block_length
+
+
+def _multiplied(
+    dependence: Dependence, resid: FloatArray, rng: np.random.Generator, count: int
+) -> FloatArray:
+    return dependence.multipliers(rng, count) * resid
+
+
+def _cluster(influence: Influence, dependence: Dependence) -> Parts:
+    codes = dependence.coarsest if isinstance(dependence, Clustered) else dependence.groups
+    if codes is None:
+        raise ValueError("scheme='cluster' needs groups=, or a fit with clustered errors")
+    return draws.Resampler(int(codes.max()) + 1, codes).counts, float(codes.max()), None
+
+
+def _blocks(draw: draws.Draw, ratio: float, influence: Influence, dependence: Dependence) -> Parts:
+    if isinstance(dependence, Independent):
+        return _pairs(influence, dependence)[0], dependence.dof, 1
+    if isinstance(dependence, GroupSum):
+        serial, codes = dependence.periods, dependence.codes
+    elif isinstance(dependence, Serial):
+        serial, codes = dependence, np.empty_like(dependence.times)
+        codes[serial.order] = np.arange(len(codes))
+    else:
+        raise ValueError(
+            f"blocks need rows in time, but cov_type is {dependence.cov_type!r}; use "
+            "scheme='auto', or cov_type='block'"
+        )
+    length = serial.length if serial.declared else max(1, round(serial.length / ratio))
+    return draws.Resampler(len(serial.times), codes, draw, length).counts, serial.dof, length
+
+
+SCHEMES: dict[str, Callable[[Influence, Dependence], Parts]] = {
+    "pairs": _pairs,
+    "wild": _wild,
+    "cluster": _cluster,
+    "block": partial(_blocks, draws.draw_moving_blocks, 1.0),
+    "stationary": partial(_blocks, draws.draw_stationary, MOVING_OVER_STATIONARY),
+}
