@@ -1,0 +1,131 @@
+"""A mean written as a Python function, ``func(x, *params)``."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from inspect import Parameter, signature
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from statsmodels_zeta.adapters.columns import as_numbers, listed, named_columns
+from statsmodels_zeta.adapters.rows import as_column
+
+_POSITIONAL = (Parameter.POSITIONAL_ONLY, Parameter.POSITIONAL_OR_KEYWORD)
+
+
+def declared_params(func: Callable[..., Any]) -> dict[str, Any]:
+    """Return the function's arguments after the first, each with its default or None."""
+    try:
+        arguments = list(signature(func).parameters.values())[1:]
+    except ValueError:  # some compiled functions have no signature
+        return {}
+    return {
+        item.name: None if item.default is Parameter.empty else item.default
+        for item in arguments
+        if item.kind in _POSITIONAL
+    }
+
+
+def split_exog(exog: Any, count: int) -> tuple[dict[str, Any], str]:
+    """Return the columns of ``exog``, and the layout in which the function expects them."""
+    if isinstance(exog, pd.DataFrame) or hasattr(exog, "to_pandas"):
+        return named_columns(exog), "frame"
+    if isinstance(exog, Mapping):
+        return named_columns(exog), "mapping"
+    if np.ndim(exog) == 2 and len(exog) != count and np.shape(exog)[1] == count:
+        return {f"x{number}": column for number, column in enumerate(exog, 1)}, "rows"
+    return named_columns(exog), "vector" if np.ndim(exog) == 1 else "columns"
+
+
+def _protected(name: str, values: Any) -> Any:
+    """Return a copy that the function cannot change: floats, unless the values are labels."""
+    column = as_column(values)
+    is_label = column.dtype.kind in "bOSUT" and not isinstance(column[0], float | int)
+    array = np.array(column if is_label else as_numbers(name, column))
+    array.flags.writeable = False
+    return array
+
+
+@dataclass(frozen=True, eq=False)
+class FunctionMean:
+    """The user's function, and the form of its first argument."""
+
+    param_names: tuple[str, ...]
+    func: Callable[..., Any]
+    gradient: Callable[..., Any] | None
+    columns: Sequence[str]
+    layout: str
+    call = None
+
+    @property
+    def _order(self) -> list[int]:
+        """Where each of the function's arguments stands in ``param_names``, if the names match."""
+        declared = list(declared_params(self.func))[: len(self.param_names)]
+        matched = set(declared) == set(self.param_names)
+        return [
+            self.param_names.index(name) for name in (declared if matched else self.param_names)
+        ]
+
+    def _argument(self, inputs: Mapping[str, Any]) -> Any:
+        arrays = {name: _protected(name, column) for name, column in inputs.items()}
+        if self.layout in ("frame", "mapping"):
+            return pd.DataFrame(arrays, copy=False) if self.layout == "frame" else arrays
+        stacked = np.array(list(arrays.values()))
+        stacked.flags.writeable = False
+        return {"vector": stacked[0], "rows": stacked, "columns": stacked.T}[self.layout]
+
+    def bind(self, inputs: Mapping[str, Any], count: int) -> Any:
+        """Return the mean on these inputs, as a function of the parameters alone."""
+        x, order = self._argument(inputs), self._order
+
+        def mean(params: Any) -> Any:
+            values = np.asarray(self.func(x, *params[order]))
+            if values.shape not in ((), (count,), (count, 1)):
+                raise ValueError(
+                    f"func must return {count} values, returned the shape {values.shape}"
+                )
+            return values.reshape(count) if values.ndim else np.full(count, values)
+
+        return mean
+
+    def bind_gradient(self, inputs: Mapping[str, Any], count: int) -> Any:
+        """Return the user's Jacobian on these inputs, with columns in the order of the names."""
+        x, order, given = self._argument(inputs), self._order, self.gradient
+        assert given is not None
+
+        def gradient(params: Any) -> Any:
+            values = given(x, *params[order])
+            if isinstance(values, list | tuple) and len(values) == len(order):
+                values = np.column_stack([np.broadcast_to(column, count) for column in values])
+            matrix = np.asarray(values, dtype=float)
+            if matrix.shape != (count, len(order)):
+                raise ValueError(
+                    f"jacobian must return the shape {(count, len(order))}, returned {matrix.shape}"
+                )
+            return matrix[:, np.argsort(order)]
+
+        return gradient
+
+    def read(self, data: Any) -> tuple[dict[str, Any], int]:
+        """Return the inputs on new data, and their length."""
+        if isinstance(data, pd.DataFrame | Mapping):
+            table = named_columns(data, "the new data")
+            absent = [name for name in self.columns if name not in table]
+            if absent and self.layout in ("frame", "mapping"):
+                raise ValueError(f"the new data lacks the column(s) {listed(absent)}")
+            columns = list(table.values()) if absent else [table[name] for name in self.columns]
+        elif self.layout == "rows":
+            columns = list(data)
+        elif isinstance(data, pd.Series | pd.Index) and len(self.columns) == 1:
+            columns = [data]
+        else:
+            array = np.atleast_2d(data) if len(self.columns) > 1 else np.atleast_1d(data)
+            columns = list(named_columns(array, "the new data").values())
+        if len(columns) != len(self.columns):
+            raise ValueError(
+                f"the new data needs {len(self.columns)} column(s) ({listed(self.columns)}), "
+                f"received {len(columns)}"
+            )
+        columns = [column if np.ndim(column) else [column] for column in columns]
+        return dict(zip(self.columns, columns, strict=True)), len(columns[0])
