@@ -107,7 +107,7 @@ def _sample(
     if folds is not None:
         folds = np.unique(folds, return_inverse=True)[1] % MOST_FOLDS
     sample = Sample(cells, response, weights, folds)
-    if observed is not None and (copies := find_copies(cells, observed)) is not None:
+    if observed is not None and (copies := find_copies(cells.codes, observed)) is not None:
         first, mass = np.unique(copies, return_index=True)[1], np.bincount(copies, weights)
         sample = sample.rows(first, Cells(cells.points, cells.codes[first]))._replace(weights=mass)
     if not sample.weights.all():
@@ -157,9 +157,9 @@ class _Search:
             merged = collapse(centroids(cells.points, cells.total(None), labels, dimension))
             coarse = sample._replace(cells=Cells(merged.points, merged.codes[labels][cells.codes]))
             position, score = self.minimise(coarse, 1.5 * side)
-            if position[:dimension].min() > log((2 if dimension > 2 else 4) * side) or boxes > 5e4:
+            if position[:dimension].min() > log((1 + 2 / dimension) * side) or boxes > 5e4:
                 return Selection(self.bandwidth(position), score)
-            boxes *= 6
+            boxes *= 4
         return self.run(sample)
 
     def on_subset(self, sample: Sample) -> Selection:

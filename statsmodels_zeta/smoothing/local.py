@@ -108,6 +108,12 @@ class LocalSmoother:
         """The distinct rows of the covariates."""
         return collapse(self.columns)
 
+    def with_degree(self, degree: int) -> "LocalSmoother":
+        """Return the smoother of another degree, which shares this one's cells."""
+        other = LocalSmoother(self.covariates, self.weights, degree=degree, kernel=self.kernel)
+        other.cells = self.cells
+        return other
+
     def window(self, bandwidth: ArrayLike) -> Window:
         """Return the window of a bandwidth or λ for each covariate."""
         bandwidth = as_floats(bandwidth)

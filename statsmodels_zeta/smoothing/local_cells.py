@@ -62,17 +62,19 @@ def spread(values: FloatArray) -> float:
 
 
 def merge_nearby(points: FloatArray, spreads: FloatArray, most: int) -> tuple[IntArray, float]:
-    """Label sorted points by the finest boxes of which about ``most`` are occupied.
+    """Label points by the finest boxes of which about ``most`` are occupied.
 
     Returns the labels and the side of a box, as a multiple of ``spreads``. The rows of ``points``
     past those are factors, whose levels stay apart.
     """
     dimension = len(spreads)
-    sample = points[:, :: points.shape[1] // (4 * most) + 1]
-    origin = sample[:dimension].mean(axis=1, keepdims=True)
+    sample = points[:, :: points.shape[1] // max(4 * most, 8192) + 1]
+    if label_rows(sample).max() < most and (distinct := label_rows(points)).max() < most:
+        return distinct, 0.0
+    origin = points[:dimension].mean(axis=1, keepdims=True)
 
     def labels(at: FloatArray, side: float) -> IntArray:
-        boxes = np.floor((at[:dimension] - origin) / (side * spreads[:, None]))
+        boxes = np.floor((at[:dimension] - origin) / (side * spreads[:, None]) + 0.5)
         return label_rows([*boxes, *at[dimension:]])
 
     side = 4 / most ** (1 / dimension)
@@ -81,7 +83,10 @@ def merge_nearby(points: FloatArray, spreads: FloatArray, most: int) -> tuple[In
         if 0.6 < load < 1.2:
             break
         side *= min(2, (load / 0.9) ** (1 / dimension))
-    return labels(points, side), side
+    # Rare values that the sample missed may occupy many more.
+    while (found := labels(points, side)).max() > 3 * most and side < 100:
+        side *= 1.5
+    return found, side
 
 
 def centroids(points: FloatArray, mass: FloatArray, labels: IntArray, dimension: int) -> FloatArray:
@@ -94,20 +99,27 @@ def centroids(points: FloatArray, mass: FloatArray, labels: IntArray, dimension:
     return centres
 
 
-def find_copies(cells: Cells, response: FloatArray) -> IntArray | None:
-    """Label rows that repeat each other whole, if there are more than ties by chance explain."""
-    count, cell_count = len(response), cells.points.shape[1]
+def find_copies(codes: IntArray, response: FloatArray) -> IntArray | None:
+    """Label rows that repeat each other whole, if there are more than ties by chance explain.
+
+    ``codes`` are the rows' cells.
+    """
+    count, cell_count = len(response), codes.max() + 1
     if cell_count == count:
         return None
     outcomes = label_rows([response])
-    labels = label_rows([cells.codes * count + outcomes])
+    labels = label_rows([codes * count + outcomes])
 
-    def pairs(codes: IntArray) -> float:
-        sizes = np.bincount(codes).astype(float)
+    def pairs(groups: IntArray) -> float:
+        sizes = np.bincount(groups).astype(float)
         return float(sizes @ (sizes - 1)) / 2
 
-    same_cell = pairs(cells.codes)
-    tie_rate = (pairs(outcomes) - pairs(labels)) / max(count * (count - 1) / 2 - same_cell, 1)
+    same_cell, same_row = pairs(codes), pairs(labels)
+    # Chance is the rate of ties between cells: any two, or neighbours, whose means are alike.
+    tie_rate = max(
+        (pairs(label_rows([pool * count + outcomes])) - same_row) / max(pairs(pool) - same_cell, 1)
+        for pool in (np.zeros_like(codes), codes // 2)
+    )
     repeated = np.count_nonzero(np.bincount(labels) > 1)
     every_tie_repeats = labels.max() + 1 == cell_count and repeated >= 20
     return labels if every_tie_repeats or repeated > 4 * same_cell * tie_rate + 3 else None

@@ -41,8 +41,30 @@ def direct_sums(points: FloatArray, request: Request, targets: FloatArray) -> Su
     return Sums(moments, np.zeros(targets.shape[1]))
 
 
+def weight_matrix(points: FloatArray, window: Window) -> FloatArray:
+    """Return the kernel weights between a few points."""
+    weights = np.empty((points.shape[1], points.shape[1]))
+    kernel = window.kernel
+    _weigh_all(points, window.widths, window.ratios, kernel.inner, kernel.outer, weights)
+    return weights
+
+
 @compiled
-def weigh(
+def _weigh_all(
+    points: FloatArray,
+    widths: FloatArray,
+    ratios: FloatArray,
+    inner: int,
+    outer: int,
+    weights: FloatArray,
+) -> None:
+    start = np.int64(0)
+    for i in range(len(weights)):
+        _weigh(points, start, len(weights), points, i, widths, ratios, inner, outer, weights[i])
+
+
+@compiled
+def _weigh(
     points: FloatArray,
     start: int,
     size: int,
@@ -104,7 +126,7 @@ def _add_pairs(
     for target in range(len(starts)):
         for start in range(starts[target], stops[target], _BATCH):
             size = min(_BATCH, stops[target] - start)
-            weigh(points, start, size, targets, target, widths, ratios, inner, outer, weight)
+            _weigh(points, start, size, targets, target, widths, ratios, inner, outer, weight)
             kept = 0
             for j in range(size):
                 inside[np.uint64(kept)] = j

@@ -81,7 +81,7 @@ def test_chance_ties_are_not_copies():
     rng = np.random.default_rng(4)
     x = rng.integers(30, size=2000).astype(float)
     for y in (rng.poisson(x), rng.uniform(size=2000) < x / 30, rng.normal(x).round(2)):
-        assert find_copies(collapse([x]), y.astype(float)) is None
+        assert find_copies(collapse([x]).codes, y.astype(float)) is None
 
 
 def test_folds_keep_cluster_effects_from_narrowing_the_window():
