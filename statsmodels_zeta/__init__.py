@@ -10,6 +10,12 @@ __version__ = "0.1.0"
 
 # Modules load on first use, so that importing the package does not import numba.
 _HOMES = {
+    "LocalLikelihoodDensity": "local_likelihood.density",
+    "local_gaussian": "local_likelihood.correlation",
+    "local_autocorrelation": "local_likelihood.independence",
+    "local_crosscorrelation": "local_likelihood.independence",
+    "from_curve_fit": "adapters.curve_fits",
+    "from_predictions": "adapters.predictions",
     "NonlinearModel": "models.nonlinear",
     "NonlinearResults": "models.nonlinear_results",
     "LocalPolynomial": "models.local_polynomial",
