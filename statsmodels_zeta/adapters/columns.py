@@ -30,6 +30,17 @@ def is_time(column: Any) -> bool:
     )
 
 
+def is_text(column: Any) -> bool:
+    """Whether a column holds labels other than those of a categorical."""
+    if column.dtype == object:
+        return _object_kind(column) not in _NUMBERS | _TIMES | {"boolean"}
+    return not (
+        column.dtype.kind in "biufcmM"
+        or isinstance(column.dtype, pd.CategoricalDtype | pd.PeriodDtype)
+        or pd.api.types.is_numeric_dtype(column.dtype)
+    )
+
+
 def _days(column: Any) -> FloatArray:
     stamps = pd.Index(column)
     if isinstance(stamps, pd.PeriodIndex):
@@ -142,12 +153,7 @@ def make_covariate(name: str, values: Any, factor: bool = False) -> Covariate | 
     column = as_column(values)
     if factor or isinstance(column, pd.Categorical):
         return _factor(name, column)
-    if (
-        column.dtype.kind in "biufcmM"
-        or pd.api.types.is_numeric_dtype(column.dtype)
-        or is_time(column)
-        or _object_kind(column) in _NUMBERS
-    ):
+    if not is_text(column):
         return _numeric(name, column)
     covariate = _factor(name, column)
     if covariate is not None:

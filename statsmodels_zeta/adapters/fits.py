@@ -1,71 +1,74 @@
 """The way in for every fit."""
 
-import re
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-import statsmodels.regression.linear_model as lm
-
-from statsmodels_zeta.adapters.columns import make_covariates, read_covariates
-from statsmodels_zeta.adapters.namespaces import caller_namespace
-from statsmodels_zeta.adapters.rows import make_rows
-from statsmodels_zeta.core.arrays import as_floats
-from statsmodels_zeta.core.records import MeanFit, Refit
+# Importing a module of readers registers them.
+from statsmodels_zeta.adapters import curve_fits, linear_models, link_models, refusals  # noqa: F401
+from statsmodels_zeta.adapters.drafts import Draft, finish, reader_for
+from statsmodels_zeta.adapters.formula_fit import fit_formula
+from statsmodels_zeta.adapters.rows import aligner_of, as_table, rows_from
+from statsmodels_zeta.core.records import MeanFit
 
 
 def read_fit(
     model: Any, data: Any = None, *, covariates: Any = None, need_covariates: bool = True
 ) -> MeanFit:
-    """Turn a fit, or a formula with its data, into a record."""
+    """Turn a fit, or a formula with its data, into the record that every analysis uses.
+
+    Parameters
+    ----------
+    model : fit, str or MeanFit
+        A statsmodels or lmfit result, a formula to fit by OLS, or any object with the method
+        ``as_mean_fit(covariates=None, data=None)``.
+    data : DataFrame or dict, optional
+        The data of a formula. With a fit, column names are looked up here first.
+    covariates : str, list of str, DataFrame, Series or array, optional
+        Used as they are, in place of the raw variables behind the model. They may not be missing
+        on a row that a fit used; with a formula, such rows are dropped before fitting.
+    need_covariates : bool
+        If False, a fit is read without covariates.
+
+    Raises
+    ------
+    UnsupportedFitError
+        If ``model`` does not estimate a conditional mean.
+    NoCovariatesError
+        If covariates are needed and none varies.
+
+    Examples
+    --------
+    >>> import statsmodels.api as sm
+    >>> engel = sm.datasets.engel.load_pandas().data
+    >>> fit = read_fit("foodexp ~ income + I(income ** 2)", engel)
+    >>> fit.nobs, [covariate.name for covariate in fit.covariates]
+    (235, ['income'])
+    """
+    if isinstance(model, str):
+        return finish(fit_formula(model, data, covariates), covariates, need_covariates)
     if hasattr(model, "as_mean_fit"):
         return model.as_mean_fit(covariates=covariates, data=data)
     if isinstance(model, MeanFit):
-        if covariates is None:
-            return model
-        return replace(model, covariates=read_covariates(covariates, model.rows)[0])
-    if isinstance(model, str):
-        import patsy
+        return _with_covariates(model, data, covariates if need_covariates else None)
+    results = getattr(model, "_results", model)  # the wrapper would make a Series of each array
+    fitted = getattr(results, "model", None)
+    reader = reader_for(fitted)
+    if reader is None:
+        raise refusals.unknown(model)
+    if hasattr(fitted, "endog") and fitted.endog is None:
+        raise ValueError(
+            "the fit's data was removed by remove_data() or save(remove_data=True), and the "
+            "residuals with it; fit the model again"
+        )
+    return finish(reader(results, data), covariates, need_covariates)
 
-        env = patsy.EvalEnvironment([caller_namespace()])
-        model = lm.OLS.from_formula(model, data, eval_env=dict(env._namespaces[0])).fit()
-    inner = model.model
-    frame = getattr(inner.data, "frame", None)
-    dropped = getattr(inner.data, "missing_row_idx", [])
-    keep = np.ones(len(inner.endog) + len(dropped), dtype=bool)
-    keep[dropped] = False
-    rows = make_rows(len(keep) if frame is None else frame.index, keep, [data, frame])
-    exog, params = as_floats(inner.exog), as_floats(model.params)
-    found: Any = ((), ())
-    if covariates is not None:
-        found = read_covariates(covariates, rows)
-    elif need_covariates and frame is not None:
-        names = [n for n in re.findall(r"\w+", inner.formula.split("~")[1]) if n in frame]
-        found = read_covariates(names, rows)
-    elif need_covariates:
-        found = make_covariates(dict(zip(inner.exog_names, exog.T, strict=True)))[0], ()
-    weights = None if isinstance(inner, lm.OLS) else as_floats(inner.weights)
 
-    def refit(response: Any, multiplicity: Any) -> Refit:
-        root = np.ones(len(exog)) * (1 if weights is None else weights)
-        root = np.sqrt(root * (1 if multiplicity is None else multiplicity))
-        estimate = np.linalg.lstsq(exog * root[:, None], response * root)[0]
-        return Refit(estimate, exog @ estimate)
-
-    return MeanFit(
-        as_floats(inner.endog),
-        exog @ params,
-        exog,
-        params,
-        tuple(inner.exog_names),
-        rows,
-        found[0],
-        inner.endog_names,
-        type(inner).__name__,
-        getattr(inner, "formula", None),
-        weights,
-        refit=refit,
-        aic=model.aic,
-        bic=model.bic,
-        notes=found[1],
-    )
+def _with_covariates(fit: MeanFit, data: Any, covariates: Any) -> MeanFit:
+    if data is not None:
+        aligner = aligner_of(fit.rows)
+        tables = (as_table(data), *aligner.tables)
+        fit = replace(fit, rows=rows_from(replace(aligner, tables=tables)))
+    if covariates is None:
+        return fit
+    factors = [covariate.name for covariate in fit.covariates if covariate.levels]
+    return finish(Draft(fit, lambda: (fit.covariates, ()), factors), covariates)

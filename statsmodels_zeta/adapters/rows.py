@@ -48,6 +48,25 @@ def as_column(values: Any) -> Any:
     return values if isinstance(values, pd.api.extensions.ExtensionArray) else np.asarray(values)
 
 
+def one_column(name: str, values: Any) -> Any:
+    """Return a vector, from a vector or from a matrix with one column."""
+    if isinstance(values, pd.DataFrame) and values.shape[1] == 1:
+        values = values.iloc[:, 0]
+    column = as_column(values)
+    if column.ndim == 2 and column.shape[1] == 1:
+        return column[:, 0]
+    if column.ndim != 1:
+        raise ValueError(f"{name!r} must be one column, but has the shape {column.shape}")
+    return column
+
+
+def spread_rows(count: int, most: int) -> IntArray:
+    """Return up to ``most`` positions, spread by the golden ratio so as to follow no period."""
+    if count <= most:
+        return np.arange(count)
+    return (np.arange(most) * 0.6180339887498949 % 1 * count).astype(np.int64)
+
+
 def _as_numpy(column: Any) -> Any:
     if isinstance(column, pd.arrays.PeriodArray):
         return column.asi8
@@ -65,6 +84,7 @@ class Aligner:
     supplied: int
     tables: tuple[Any, ...] = ()
     labelled: bool = True  # False if the labels are only row numbers
+    inner: tuple[int, IntArray] | None = None  # a model's own row count, and which of those count
 
     def __call__(self, name: str, values: Any) -> Any:
         """Return a NumPy array, with a column for each of several names or arrays."""
@@ -118,6 +138,8 @@ class Aligner:
             return column
         if len(column) == self.supplied:
             return column[self.positions]
+        if self.inner is not None and len(column) == self.inner[0]:
+            return column[self.inner[1]]
         expected = f"{len(self.labels)} values (the rows that the fit used)"
         if self.supplied != len(self.labels):
             expected += f" or {self.supplied} (the rows supplied)"

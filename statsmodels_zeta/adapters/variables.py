@@ -19,8 +19,9 @@ from statsmodels_zeta.adapters.columns import (
     make_covariates,
     named_columns,
 )
+from statsmodels_zeta.adapters.expressions import callee, column_name, parse
 from statsmodels_zeta.adapters.namespaces import caller_namespace
-from statsmodels_zeta.adapters.rows import PANDAS, as_column, as_table, complete_rows, make_rows
+from statsmodels_zeta.adapters.rows import PANDAS, as_table, complete_rows, make_rows, one_column
 from statsmodels_zeta.core.arrays import FloatArray
 from statsmodels_zeta.core.records import Covariate, Rows
 
@@ -34,6 +35,8 @@ class _Term:
     code: str | None = None  # None for a plain column
     modules: Mapping[str, str] = field(default_factory=dict)
     objects: Mapping[str, Any] = field(default_factory=dict)
+    # The class and attributes of each of patsy's transforms, which themselves refuse to pickle.
+    transforms: Mapping[str, tuple[type, dict[str, Any]]] = field(default_factory=dict)
 
     def evaluate(self, table: Any) -> Any:
         if self.code is None:
@@ -43,24 +46,22 @@ class _Term:
         modules = {alias: import_module(name) for alias, name in self.modules.items()}
         scope: Any = ChainMap({}, table, self.objects, modules, vars(patsy.builtins))  # type: ignore
         scope["Q"] = scope.__getitem__
+        for alias, (kind, state) in self.transforms.items():
+            scope[alias] = kind()
+            vars(scope[alias]).update(state)
         try:
             return eval(self.code, {}, scope)
         except (NameError, KeyError) as error:
             raise ValueError(f"the data lacks a column of {self.name!r}: {error}") from None
 
 
-def _is_call(node: ast.expr, function: str) -> bool:
-    return isinstance(node, ast.Call) and getattr(node.func, "id", None) == function
-
-
 def _read_term(code: str, table: Any, namespace: Mapping[str, Any]) -> _Term:
-    node: Any = ast.parse(code, mode="eval").body
-    factor = _is_call(node, "C")
+    node: Any = parse(code)
+    factor = callee(node) == "C"
     if factor:
         node = node.args[0]
         code = ast.unparse(node)
-    if isinstance(node, ast.Name) or _is_call(node, "Q"):
-        name = code if isinstance(node, ast.Name) else ast.literal_eval(node.args[0])
+    if (name := column_name(node)) is not None:
         outside = name not in table and name in namespace
         return _Term(name, factor, objects={name: namespace[name]} if outside else {})
     # patsy's own protocol, so that center(x) and standardize(x) remember their constants.
@@ -72,16 +73,8 @@ def _read_term(code: str, table: Any, namespace: Mapping[str, Any]) -> _Term:
     used = {name: namespace[name] for name in names if name in namespace and name not in table}
     modules = {key: value.__name__ for key, value in used.items() if isinstance(value, ModuleType)}
     objects = {key: value for key, value in used.items() if key not in modules}
-    return _Term(code, factor, state["eval_code"], modules, objects | state["transforms"])
-
-
-def _one_column(name: str, values: Any) -> Any:
-    column = as_column(values)
-    if column.ndim == 2 and column.shape[1] == 1:
-        return column[:, 0]
-    if column.ndim != 1:
-        raise ValueError(f"{name!r} must be one column, but has the shape {column.shape}")
-    return column
+    transforms = {alias: (type(item), vars(item)) for alias, item in state["transforms"].items()}
+    return _Term(code, factor, state["eval_code"], modules, objects, transforms)
 
 
 @dataclass(frozen=True, eq=False)
@@ -131,7 +124,7 @@ class Encoder:
         )
 
     def _encode(self, name: str, values: Any) -> FloatArray:
-        column, levels = _one_column(name, values), self.levels[name]
+        column, levels = one_column(name, values), self.levels[name]
         if levels is None:
             numbers = as_numbers(name, column)
             if np.isinf(numbers).any():
@@ -182,8 +175,8 @@ def _assemble(
     formula: str | None = None,
 ) -> Variables:
     indexed = [item for item in (response, *columns.values()) if isinstance(item, PANDAS)]
-    response = as_numbers(response_name, _one_column(response_name, response))
-    arrays = {term.name: _one_column(term.name, values) for term, values in columns.items()}
+    response = as_numbers(response_name, one_column(response_name, response))
+    arrays = {term.name: one_column(term.name, values) for term, values in columns.items()}
     for name, array in arrays.items():
         if len(array) != len(response):
             raise ValueError(

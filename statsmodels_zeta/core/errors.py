@@ -7,3 +7,7 @@ class UnsupportedFitError(TypeError, ValueError):
 
 class LimitError(ValueError):
     """The request is past a stated limit on time or memory."""
+
+
+class NoCovariatesError(ValueError):
+    """The fit has no covariate that varies, and none was given."""

@@ -1,0 +1,229 @@
+"""Lean versions of the estimators, for refits and for the sensitivity of the parameters.
+
+They hold arrays only, so they pickle without the user's model. Each works in an orthonormal basis
+and steps from the original estimate, so units and collinear columns do no harm. Nuisance
+parameters (a scale, a dispersion, a working correlation) stay at their estimates.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.linalg import lapack, null_space
+
+from statsmodels_zeta.core.arrays import FloatArray
+from statsmodels_zeta.core.records import Refit
+
+_MOST_STEPS = 100
+
+
+def sum_of_squares(values: FloatArray, weights: FloatArray | None = None) -> float:
+    """Return the weighted sum of squares, with rounding that no number of threads changes."""
+    return float(np.einsum("i,i", values, values if weights is None else values * weights))
+
+
+def product(first: FloatArray | None, second: FloatArray | None) -> FloatArray | None:
+    """Multiply weights, of which None stands for ones."""
+    if first is None or second is None:
+        return second if first is None else first
+    return first * second
+
+
+def _scaled(values: FloatArray, weights: FloatArray | None) -> FloatArray:
+    return values if weights is None else (values.T * weights).T
+
+
+def gaussian_criteria(resid: FloatArray, weights: FloatArray | None, rank: float) -> dict[str, Any]:
+    """Return ``aic`` and ``bic`` of a least-squares fit, as statsmodels counts them."""
+    count = len(resid)
+    with np.errstate(all="ignore"):
+        deviance = count * (np.log(2 * np.pi * sum_of_squares(resid, weights) / count) + 1)
+    if weights is not None:
+        deviance -= np.log(weights).sum()
+    return {"aic": float(deviance + 2 * rank), "bic": float(deviance + np.log(count) * rank)}
+
+
+class Basis(NamedTuple):
+    """Orthonormal columns, equal to ``design @ to_params``."""
+
+    columns: FloatArray
+    to_params: FloatArray
+
+
+def orthonormal_basis(design: FloatArray, weights: FloatArray | None = None) -> Basis:
+    """Span the columns of ``design``. Redundant parameters take the shortest solution."""
+    count = design.shape[1]
+    if count == 0:
+        return Basis(design, np.empty((0, 0)))
+    columns = np.array(design, order="F")
+    low, high = columns.min(axis=0), columns.max(axis=0)
+    transform = np.eye(count)
+    for constant in np.flatnonzero((low == high) & (low != 0))[:1]:
+        centre = np.where(low == high, 0.0, columns.mean(axis=0))
+        columns -= centre
+        transform[constant] -= centre / low[constant]
+        low, high = low - centre, high - centre
+    size = np.maximum(np.abs(low), np.abs(high))
+    size[size == 0] = 1.0
+    columns /= size
+    transform /= size
+    rooted = _scaled(columns, None if weights is None else np.sqrt(weights))
+    _, singular, directions = np.linalg.svd(np.linalg.qr(rooted, mode="r"))
+    rank = np.count_nonzero(singular > 1e-12 * singular[0])
+    rotation = directions[:rank].T / singular[:rank]
+    to_params = transform @ rotation
+    if rank < count:
+        redundant = np.linalg.qr(transform @ directions[rank:].T)[0]
+        to_params -= redundant @ (redundant.T @ to_params)
+    return Basis((rotation.T @ columns.T).T, to_params)
+
+
+def _solve(matrix: FloatArray, target: FloatArray) -> tuple[FloatArray, FloatArray | None]:
+    """Return a solution, and the directions that it leaves open if there are any."""
+    if len(matrix) == 0:
+        return target, None
+    factors, _, solution, _ = lapack.dgesv(matrix, target)
+    pivots = np.abs(factors.diagonal())
+    if pivots.min() > 1e-10 * pivots.max():
+        return solution, None
+    return np.linalg.lstsq(matrix, target, rcond=1e-10)[0], null_space(matrix, rcond=1e-10)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class LeastSquares:
+    """Solves Z'W(y - Xb) = 0, where Z is X unless ``instruments`` gives it.
+
+    Attributes
+    ----------
+    exog, params : ndarray
+    index : ndarray
+        The linear predictor at ``params``, with any offset.
+    weights : ndarray or None
+    instruments : ndarray or None
+        Shaped like ``exog``: the Jacobian times the inverse covariance of the errors.
+    free : ndarray or None
+        Columns that span the directions in which the parameters may move.
+    """
+
+    exog: FloatArray
+    params: FloatArray
+    index: FloatArray
+    weights: FloatArray | None = None
+    instruments: FloatArray | None = None
+    free: FloatArray | None = None
+
+    @cached_property
+    def basis(self) -> Basis:
+        if self.free is None:
+            return orthonormal_basis(self.exog, self.weights)
+        columns, to_free = orthonormal_basis(self.exog @ self.free, self.weights)
+        return Basis(columns, self.free @ to_free)
+
+    @cached_property
+    def tests(self) -> FloatArray:
+        """The weighted instruments, in the coordinates of the basis."""
+        if self.instruments is None:
+            return _scaled(self.basis.columns, self.weights)
+        return _scaled(self.instruments @ self.basis.to_params, self.weights)
+
+    def _slope(self, curvature: FloatArray | None) -> FloatArray:
+        return _scaled(self.tests, curvature).T @ self.basis.columns
+
+    @cached_property
+    def _projector(self) -> FloatArray:
+        return (
+            self.tests.T if self.instruments is None else _solve(self._slope(None), self.tests.T)[0]
+        )
+
+    def _moved(self, step: FloatArray, unknown: FloatArray | None) -> FloatArray:
+        """Return the parameters after a step, with NaN for those that the rows left open."""
+        to_params = self.basis.to_params
+        params = self.params + to_params @ step
+        if unknown is not None:
+            lost = np.abs(to_params @ unknown).sum(axis=1) > 1e-6 * np.abs(to_params).sum(axis=1)
+            params[lost] = np.nan
+        return params
+
+    def refit(self, response: FloatArray, multiplicity: FloatArray | None = None) -> Refit:
+        """Estimate again, with each row counted ``multiplicity`` times."""
+        change = response - self.index
+        if multiplicity is None:
+            step, unknown = self._projector @ change, None
+        else:
+            step, unknown = _solve(self._slope(multiplicity), (change * multiplicity) @ self.tests)
+        return Refit(self._moved(step, unknown), self.index + self.basis.columns @ step)
+
+    def sensitivity(self) -> FloatArray:
+        """Return C, for which the error of the parameters is about ``C.T @ resid``."""
+        return (self.basis.to_params @ self._projector).T
+
+
+class Working(NamedTuple):
+    """An estimating equation at one linear predictor, by row."""
+
+    mean: FloatArray
+    score: FloatArray
+    gain: FloatArray  # of the score, for a unit of residual
+    curvature: FloatArray  # positive, and close to minus the derivative of the score
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class IndexEstimator(LeastSquares):
+    """Solves Z'W score(y, Xb) = penalty b by scoring.
+
+    ``equation(response, index)`` returns a :class:`Working`.
+    """
+
+    response: FloatArray
+    equation: Any
+    penalty: FloatArray | None = None
+
+    @cached_property
+    def _penalty(self) -> tuple[Any, Any]:
+        """The gradient of the penalty at the estimate, and its Hessian, in the basis."""
+        if self.penalty is None:
+            return 0.0, np.zeros((self.tests.shape[1],) * 2)
+        pulled = self.basis.to_params.T @ self.penalty
+        return pulled @ self.params, pulled @ self.basis.to_params
+
+    def refit(self, response: FloatArray, multiplicity: FloatArray | None = None) -> Refit:
+        """Estimate again, with each row counted ``multiplicity`` times."""
+        pull, stiffness = self._penalty
+        position, step = np.zeros((2, self.tests.shape[1]))
+        unknown, last = None, np.inf
+        with np.errstate(all="ignore"):
+            for _ in range(_MOST_STEPS):
+                now = self.equation(response, self.index + self.basis.columns @ (position + step))
+                score = _scaled(now.score, multiplicity) @ self.tests
+                score -= pull + stiffness @ (position + step)
+                size = score @ score
+                if not (size <= 4 * last and (now.curvature >= 0).all()):
+                    step = step / 2  # it overshot, or left the domain of the mean
+                    continue
+                position, last = position + step, size
+                slope = self._slope(product(now.curvature, multiplicity)) + stiffness
+                step, unknown = _solve(slope, score)
+                if size <= 1e-16 * (noise if (noise := self._noise) > 0 else 1.0):
+                    return Refit(self._moved(position, unknown), now.mean)
+            mean = self.equation(response, self.index + self.basis.columns @ position).mean
+        return Refit(np.full_like(self.params, np.nan), mean)
+
+    @cached_property
+    def _noise(self) -> float:
+        """The expected squared length of the score, which is the yardstick of convergence."""
+        score = self.equation(self.response, self.index).score
+        return float((_scaled(self.tests, score) ** 2).sum())
+
+    def sensitivity(self) -> FloatArray:
+        """Return C from the observed slope of the equation, which holds for a wrong model too."""
+        now = self.equation(self.response, self.index)
+        # A step that moves the mean by a millionth of a typical residual.
+        step = 1e-6 * np.abs(now.score).sum() / now.curvature.sum()
+        above, below = self.index + step, self.index - step
+        with np.errstate(all="ignore"):
+            change = self.equation(self.response, below).score
+            change = (change - self.equation(self.response, above).score) / (above - below)
+        slope = self._slope(np.where(np.isfinite(change), change, now.curvature))
+        solved = _solve(slope + self._penalty[1], _scaled(self.tests, now.gain).T)[0]
+        return (self.basis.to_params @ solved).T
