@@ -58,6 +58,13 @@ def independent(order, covariate="uniform", errors="normal", misfit=2.0):
     return draw
 
 
+def zeros_last(rng, n):
+    x = rng.normal(size=n)
+    y = np.maximum(x / 2 + rng.normal(size=n), 0)
+    rows = np.argsort(y == 0, kind="stable")
+    return _fitted(y[rows], x[rows])
+
+
 def series(covariate, errors):
     def draw(rng, n):
         x = np.arange(n) / n if covariate == "trend" else autoregression(rng, n, covariate)
@@ -86,6 +93,7 @@ INDEPENDENT = {
     "sorted by fitted value": independent("fitted"),
     "sorted by group, then x": independent("group, x", misfit=1),
     "sorted by group, then y": independent("group, y"),
+    "zero responses last": zeros_last,
 }
 DEPENDENT = {
     "AR(0.3), independent x": series(0, 0.3),

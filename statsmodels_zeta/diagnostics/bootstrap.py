@@ -65,7 +65,7 @@ def bootstrap(
     Examples
     --------
     >>> from statsmodels.datasets import engel
-    >>> result = bootstrap("foodexp ~ income", data=engel.load().data)
+    >>> result = bootstrap("foodexp ~ income", "pairs", data=engel.load().data)
     >>> result.scheme, round(float(result.bse["income"]), 2)
     ('pairs', 0.05)
     """

@@ -55,7 +55,7 @@ class BootstrapResults:
         return float(stdtrit(self._dof, tail) / ndtri(tail))
 
     def conf_int(self, alpha: float = 0.05) -> pd.DataFrame:
-        """Return percentile intervals, widened for few clusters or blocks and for autocorrelation."""
+        """Return percentile intervals, widened for few clusters and for autocorrelation."""
         stretch = self._stretch(alpha) * self._widening
         limits = self.draws.quantile([alpha / 2, 1 - alpha / 2])
         limits = self.params + stretch * (limits - self.params)

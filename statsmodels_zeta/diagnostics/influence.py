@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from statsmodels_zeta.adapters.fits import read_fit
-from statsmodels_zeta.core.arrays import FloatArray
+from statsmodels_zeta.core.arrays import FloatArray, as_floats
 from statsmodels_zeta.core.records import MeanFit
 from statsmodels_zeta.variance.dependence import Dependence, Independent
 from statsmodels_zeta.variance.whitening import Whitened, whiten
@@ -68,7 +68,12 @@ class Influence:
         """The sensitivity of the coefficients of ``basis``."""
         if self.least_squares:
             return self.weights[:, None] * self.basis
-        return np.linalg.solve(self.to_params, self.sensitivity.T).T
+        return as_floats(np.linalg.solve(self.to_params, self.sensitivity.T).T)
+
+    @cached_property
+    def fixed_slope(self) -> FloatArray:
+        """The part of the estimating equations' slope that is no row's: a penalty or constraint."""
+        return np.eye(len(self.names)) - self.scores_basis.T @ self.basis
 
     def noise_scale(self, dependence: Dependence) -> FloatArray | float:
         """What shrinks a row that stands for several independent observations to their sum's sd."""
@@ -115,6 +120,7 @@ def read_coefficients(fit: Any, data: Any) -> MeanFit:
     try:
         return read_fit(fit, data)
     except ValueError:
+        # Any fault other than in the covariates is raised again.
         return read_fit(fit, data, need_covariates=False)
 
 

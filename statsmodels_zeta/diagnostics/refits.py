@@ -33,6 +33,7 @@ class Refitter:
         if self.iterates:
             params = np.array([self._run(self.fit.response, row) for row in counts])
             if self._has_sparse_columns:
+                # An optimiser leaves a parameter where it was if no row drawn bears on it.
                 params[np.isnan(self._newton_step(counts))] = np.nan
             return params
         return self.fit.params + self._newton_step(counts)
@@ -56,7 +57,7 @@ class Refitter:
 
     @cached_property
     def _has_sparse_columns(self) -> bool:
-        return bool(np.any(self.fit.jacobian == 0))
+        return self.influence.least_squares and bool(np.any(self.fit.jacobian == 0))
 
     @cached_property
     def _factors(self) -> tuple[FloatArray, FloatArray]:
@@ -77,6 +78,8 @@ class Refitter:
             equations = np.array([left.T @ (row[:, None] * right) for row in counts])
         else:
             equations = (counts @ self._products).reshape(-1, size, size + 1)
+        equations[:, :, :-1] += self.influence.fixed_slope
+        equations[:, :, -1] -= self.fit.resid @ left
         # With a faint ridge, a small probe comes back large only along unidentified directions.
         probes = _RIDGE * np.cos(np.outer(np.arange(1, size + 1) ** 2, [1.0, 2.3]))
         sides = np.dstack([equations[:, :, -1], np.tile(probes, (len(counts), 1, 1))])

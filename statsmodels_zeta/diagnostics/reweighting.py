@@ -15,8 +15,8 @@ from statsmodels_zeta.core.errors import LimitError
 from statsmodels_zeta.core.records import Covariate
 from statsmodels_zeta.diagnostics.influence import Influence, heading, measure_influence
 from statsmodels_zeta.diagnostics.refits import Refitter
-from statsmodels_zeta.diagnostics.reweighting_results import ReweightingResults
 from statsmodels_zeta.diagnostics.reweighting_null import TiltTest
+from statsmodels_zeta.diagnostics.reweighting_results import ReweightingResults
 from statsmodels_zeta.diagnostics.schemes import choose_scheme
 from statsmodels_zeta.diagnostics.simultaneous import upper_tails
 from statsmodels_zeta.resampling.runner import as_generator
@@ -72,7 +72,7 @@ def reweighting(
     >>> from statsmodels.datasets import engel
     >>> result = reweighting("foodexp ~ income", engel.load().data)
     >>> result.traces.loc[("income", "income"), "coef"].round(2).iloc[[0, -1]].tolist()
-    [0.6, 0.55]
+    [0.59, 0.52]
     """
     resampled = check_choice("bands", bands, ["sandwich", "bootstrap"]) == "bootstrap"
     record = read_fit(fit, data, covariates=covariates)
@@ -80,8 +80,8 @@ def reweighting(
         raise ValueError("the model has no covariate to reweight on; name some with covariates=")
     if (work := record.nobs * len(record.params) ** 2 * len(record.covariates) * 9) > _MOST_WORK:
         raise LimitError(
-            f"reweighting is limited to {_MOST_WORK:.0e} of rows × coefficients² × refits, and this "
-            f"needs {work:.0e}; name fewer with covariates="
+            f"reweighting is limited to {_MOST_WORK:.0e} of rows × coefficients² × refits, and "
+            f"this needs {work:.0e}; name fewer with covariates="
         )
     seed = int(as_generator(rng).integers(2**63))
     traces, statistics, draws = {}, [], []
@@ -97,6 +97,7 @@ def reweighting(
             estimates, errors, tests = [], [], []
             for centre in centres:
                 weights = _weights(covariate, centre)
+                weights /= weights.mean()
                 params, resid, sensitivity = _reweighted(influence, weights)
                 estimates.append(params)
                 if resampled:
@@ -156,12 +157,13 @@ def _reweighted(
     """Return the coefficients, residuals and sensitivity of the fit under extra weights."""
     fit = influence.fit
     weighted = influence.scores_basis * weights[:, None]
-    inverse = np.linalg.inv(weighted.T @ influence.basis)
+    inverse = np.linalg.inv(weighted.T @ influence.basis + influence.fixed_slope)
     sensitivity = weighted @ (influence.to_params @ inverse).T
     if Refitter(influence).iterates and fit.refit is not None:
         params, fitted = fit.refit(fit.response, weights)
-        return params, fit.response - fitted, sensitivity
-    step = inverse @ (fit.resid @ weighted)
+        if np.isfinite(params).all():
+            return params, fit.response - fitted, sensitivity
+    step = inverse @ ((fit.resid * (weights - 1)) @ influence.scores_basis)
     return fit.params + influence.to_params @ step, fit.resid - influence.basis @ step, sensitivity
 
 

@@ -12,6 +12,7 @@ from statsmodels_zeta.diagnostics.influence import Influence
 from statsmodels_zeta.resampling.runner import batch_size, replicate
 from statsmodels_zeta.variance.clustered import Clustered
 from statsmodels_zeta.variance.dependence import Dependence, Independent, group_sums
+from statsmodels_zeta.variance.serial import GroupSum, Serial
 
 _MOST_UNITS = 2000  # with more independent pieces, sums of neighbouring ones serve as well
 _UNMOVED = 1e-7
@@ -36,7 +37,8 @@ class TiltTest:
         self.dependence = left = self.white.dependence
         self.units = None
         one_way = isinstance(left, Clustered) and left.second is None
-        if isinstance(left, Independent) or one_way or left.blocks().max() > _MOST_UNITS:
+        long = isinstance(left, Serial) and left.blocks().max() > _MOST_UNITS
+        if isinstance(left, Independent) or one_way or long:
             blocks = left.blocks()
             count = min(int(blocks.max()) + 1, _MOST_UNITS)
             self.units = blocks * count // (blocks.max() + 1)
@@ -58,12 +60,23 @@ class TiltTest:
         if self.units is not None:
             errors = spreads = np.linalg.norm(parts, axis=0)
         else:
-            errors = np.sqrt([np.diag(self.dependence.long_run(t[1])).clip(0) for t in tests])
+            errors = np.sqrt([self._variances(t[1]) for t in tests])
             spreads = np.sqrt(np.mean(draws[:, 1:] ** 2, axis=0))
             draws = draws[:, 1:] / draws[:, :1]
         statistics = np.abs(moves) / np.where(errors > 0, errors, np.inf).reshape(moves.shape)
         null = np.abs(draws) / np.where(spreads > 0, spreads, np.inf)
         return statistics.max(axis=0), null.reshape(-1, *moves.shape).max(axis=1)
+
+    def _variances(self, parts: FloatArray) -> FloatArray:
+        if isinstance(self.dependence, Serial | GroupSum):
+            # Centring costs a HAC variance about one block's share of the series.
+            variances = np.diag(self.dependence.long_run(parts))
+            return variances.clip(0) * (1 + 1.5 / self.dependence.dof)
+        # Chance can take a two-way variance near zero, so it is kept above each way's own.
+        kinds = [self.dependence]
+        if isinstance(self.dependence, Clustered):
+            kinds += [Clustered(codes=codes) for codes in self.dependence.ways]
+        return np.max([np.diag(kind.long_run(parts)) for kind in kinds], axis=0).clip(0)
 
 
 def _draw(

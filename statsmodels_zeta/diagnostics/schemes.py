@@ -87,6 +87,8 @@ def _pairs(influence: Influence, dependence: Dependence) -> Parts:
 
 
 def _wild(influence: Influence, dependence: Dependence) -> Parts:
+    if isinstance(dependence, Clustered) and dependence.second is not None:
+        raise ValueError("no wild multipliers match two ways of clustering; use scheme='cluster'")
     resid = influence.fit.resid * influence.noise_scale(dependence) / np.sqrt(influence.shrinkage)
     return partial(_multiplied, dependence, resid), dependence.dof, dependence.block_length
 
@@ -98,10 +100,11 @@ def _multiplied(
 
 
 def _cluster(influence: Influence, dependence: Dependence) -> Parts:
-    codes = dependence.coarsest if isinstance(dependence, Clustered) else dependence.groups
-    if codes is None:
+    if dependence.groups is None:
         raise ValueError("scheme='cluster' needs groups=, or a fit with clustered errors")
-    return draws.Resampler(int(codes.max()) + 1, codes).counts, float(codes.max()), None
+    ways = dependence.ways if isinstance(dependence, Clustered) else [dependence.groups]
+    resamplers = tuple(draws.Resampler(int(codes.max()) + 1, codes) for codes in ways)
+    return draws.CrossedResampler(resamplers).counts, min(r.size for r in resamplers) - 1, None
 
 
 def _blocks(draw: draws.Draw, ratio: float, influence: Influence, dependence: Dependence) -> Parts:

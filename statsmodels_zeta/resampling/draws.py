@@ -5,6 +5,7 @@ Wild multipliers come from ``Dependence.multipliers``, because they mirror a var
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 
@@ -72,6 +73,17 @@ class Resampler:
         indices += self.size * np.arange(reps)[:, None]
         counts = np.bincount(indices.ravel(), minlength=reps * self.size).reshape(reps, -1)
         return (counts if self.codes is None else counts.take(self.codes, axis=1)).astype(float)
+
+
+@dataclass(frozen=True, eq=False)
+class CrossedResampler:
+    """Draws each way of clustering on its own, and multiplies the counts (Owen 2007)."""
+
+    ways: tuple[Resampler, ...]
+
+    def counts(self, rng: np.random.Generator, reps: int) -> FloatArray:
+        """Return how often each row occurs in each resample, as reps × n."""
+        return reduce(np.multiply, (way.counts(rng, reps) for way in self.ways))
 
 
 @dataclass(frozen=True, eq=False)

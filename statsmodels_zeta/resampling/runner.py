@@ -69,7 +69,8 @@ def replicate(
 
         pool = Parallel(n_jobs, return_as="generator")
         results = pool(delayed(_run_batch)(*arguments) for arguments in batches)
-    return np.concatenate(list(_with_progress(results, reps, label)))
+    with serial_blas():  # held throughout, because setting it costs as much as a small batch
+        return np.concatenate(list(_with_progress(results, reps, label)))
 
 
 def as_generator(rng: Seed) -> np.random.Generator:

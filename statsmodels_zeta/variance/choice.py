@@ -10,14 +10,14 @@ from typing import Any
 
 import numpy as np
 
-from statsmodels_zeta.core.arrays import FloatArray, IntArray
+from statsmodels_zeta.core.arrays import FloatArray, IntArray, as_ints
 from statsmodels_zeta.core.checks import check_choice, check_count, check_keys
 from statsmodels_zeta.core.compute import serial_blas
 from statsmodels_zeta.core.records import MeanFit
 from statsmodels_zeta.variance import labels
 from statsmodels_zeta.variance.block_length import whole_length
 from statsmodels_zeta.variance.clustered import Clustered
-from statsmodels_zeta.variance.dependence import Dependence, Independent
+from statsmodels_zeta.variance.dependence import Dependence, Independent, group_sums
 from statsmodels_zeta.variance.detection import detect_serial
 from statsmodels_zeta.variance.serial import GroupSum, Serial, time_order
 from statsmodels_zeta.variance.spatial import MOST_AXES, Spatial
@@ -146,7 +146,7 @@ def _panel(
         times = labels.read_periods(labels.read_column(fit.rows, "time", time))
     if groups is None:
         # As in statsmodels, a new unit starts wherever time fails to advance.
-        units = np.cumsum(np.diff(times, prepend=times[0] - 1) <= 0)
+        units = as_ints(np.cumsum(np.diff(times, prepend=times[0] - 1) <= 0))
     else:
         units = labels.label_codes(labels.read_column(fit.rows, "groups", groups))
     if time is None:
@@ -177,8 +177,8 @@ def _group_sum(
     _check_enough(len(times), "periods", "use cov_type='cluster' with the units as groups")
     if maxlags is None:
         errors = fit.resid if noise is None else noise
-        squares = errors**2
-        length = whole_length(*(np.bincount(codes, x - x.mean()) for x in (errors, squares)))
+        powers = np.column_stack([errors, errors**2])
+        length = whole_length(*group_sums(codes, powers - powers.mean(axis=0)).T)
     else:
         length = check_count("maxlags", maxlags, 0) + 1
         _check_reach("maxlags", maxlags, len(times) - 1, "one less than the periods")

@@ -74,9 +74,9 @@ def detect_serial(
         return Detection()
     response, resid = _sample(response), _sample(resid)
     errors = resid if noise is None else _sample(noise)
-    variables = np.array(
-        [resid, np.abs(resid), response, response - resid, *map(_sample, covariates)]
-    )
+    # Surveys often list the rows with a zero response, such as non-workers, together.
+    covariates = [*map(_sample, covariates), response == response.min()]
+    variables = np.array([resid, np.abs(resid), response, response - resid, *covariates])
     changes, reversals = _steps(variables)
     if np.ptp(errors) == 0:
         return Detection()
@@ -120,9 +120,10 @@ def _sort_keys(
     """
     nobs = variables.shape[1]
     half = nobs // 2
+    unequal = (variables[:, :half] != variables[:, -half:]).sum(axis=1)
     # Long runs of equal values are sorted in effect, in whatever order the runs come.
-    grouped = changes < 0.15 * (variables[:, :half] != variables[:, -half:]).sum(axis=1)
-    ordered = ((reversals < _MOST_REVERSALS) | grouped) & (changes > 0)
+    grouped = changes < 0.15 * unequal
+    ordered = ((reversals < _MOST_REVERSALS) | grouped) & (unequal > 0.05 * half)
     coarse = changes < nobs / 4
     candidates = [j for j in range(2, len(variables)) if ordered[j]]
     candidates.sort(key=lambda j: (1 if coarse[j] else reversals[j], -changes[j]))
