@@ -171,6 +171,15 @@ def make_covariates(
     return tuple(covariate for covariate in made.values() if covariate is not None), notes
 
 
+def joined(columns: Mapping[str, Any], extra: Mapping[str, Any]) -> dict[str, Any]:
+    """Return both sets of columns. A name that is taken by other values gets a suffix."""
+    both = dict(columns)
+    for name, values in extra.items():
+        if not np.array_equal(both.setdefault(name, values), values):
+            both[f"{name} (2)"] = values
+    return both
+
+
 def listed(names: Iterable[str], most: int = 8) -> str:
     """Join names for a sentence, and count those past the first few."""
     names = list(names)

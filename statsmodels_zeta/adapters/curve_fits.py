@@ -31,6 +31,7 @@ class _CurveFit:
     params: FloatArray
     weights: FloatArray | None
     bounds: Any
+    takes_complex: bool = True
 
     def refit(self, response: FloatArray, multiplicity: FloatArray | None = None) -> Refit:
         from scipy.optimize import least_squares, leastsq
@@ -59,8 +60,10 @@ def _curve_draft(
         fitted = np.array(curve(fit.params), dtype=float)
     check_finite(sample.response_name, sample.response)
     check_finite(title, fitted)
-    jacobian = differentiate(curve, fit.params, try_complex=title != "lmfit").matrix
+    jacobian, exact = differentiate(curve, fit.params, try_complex=fit.takes_complex)
     estimator = LeastSquares(exog=jacobian, params=fit.params, index=fitted, weights=sample.weights)
+    if not exact:
+        estimator = replace(estimator, precision=1e-8)
     if covariance is not None:
         estimator = replace(estimator, instruments=cho_solve(cho_factor(covariance), jacobian))
     fields = least_squares_fields(sample, estimator, names)
@@ -100,7 +103,7 @@ def _lmfit(result: Any, data: Any) -> Draft:
     if np.iscomplexobj(observed):
         raise UnsupportedFitError("the response is complex; fit its real and imaginary parts apart")
     columns = {}
-    for name in result.model.independent_vars:
+    for name in map(str, result.model.independent_vars):
         values = np.asarray(arguments.get(name, 0.0))
         if values.size == observed.size:
             columns[name] = values.ravel()
@@ -115,9 +118,8 @@ def _lmfit(result: Any, data: Any) -> Draft:
     names, kept = list(result.var_names), sample.rows.positions
     values, *bounds = np.array([[(p := result.params[n]).value, p.min, p.max] for n in names]).T
     make_curve = partial(_lmfit_curve, result.model, result.params, names, arguments, kept)
-    draft = _curve_draft(
-        sample, _CurveFit(make_curve, values, sample.weights, bounds), names, "lmfit"
-    )
+    fit = _CurveFit(make_curve, values, sample.weights, bounds, takes_complex=False)
+    draft = _curve_draft(sample, fit, names, "lmfit")
     if not np.allclose(draft.fit.fitted, best[kept], rtol=1e-6, atol=1e-9 * np.ptp(best[kept])):
         raise ValueError(
             "the data or the parameters have changed since the model was fitted: they no longer "

@@ -229,7 +229,9 @@ def _bilinear(first: _Column, second: _Column) -> Terms:
 def _samples(covariates: Sequence[Covariate]) -> FloatArray:
     rows = spread_rows(len(covariates[0].values), _SAMPLE)
     samples = np.array([covariate.values[rows] for covariate in covariates])
-    flat = [covariates[index].values for index in np.flatnonzero(np.ptp(samples, axis=1) == 0)]
+    flat = [
+        covariates[index].values for index in np.flatnonzero(np.ptp(samples, axis=1) == 0).tolist()
+    ]
     if not flat:
         return samples
     rows = np.append(rows, [(values.argmin(), values.argmax()) for values in flat])

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from statsmodels_zeta.adapters.columns import as_numbers, make_covariates
+from statsmodels_zeta.adapters.columns import as_numbers, joined, make_covariates
 from statsmodels_zeta.adapters.drafts import Draft, Found
 from statsmodels_zeta.adapters.engines import Term, read_terms
 from statsmodels_zeta.adapters.expressions import column_name
@@ -34,7 +34,9 @@ class _FittedFrame(Mapping[Any, Any]):
     """The fit's own frame. Its rows go by position, and it refuses to serve if it has changed."""
 
     def __init__(self, table: Any, stale: StaleFrameError | None = None) -> None:
-        self.table, self.stale = table, stale
+        # A shallow copy is not moved by a later sort of the user's frame.
+        self.table = table.copy(deep=False) if isinstance(table, pd.DataFrame) else dict(table)
+        self.stale = stale
 
     def __getitem__(self, name: Any) -> Any:
         column = find_column(self.table, name)
@@ -94,6 +96,8 @@ class Design:
         The response and the design on those rows, if they are not ``endog`` and ``exog``.
     spec : DesignInfo or ModelSpec, optional
         The terms of the formula, if they are not where statsmodels usually keeps them.
+    names : sequence, optional
+        The names of the design's columns, if ``exog_names`` does not start with them.
     """
 
     def __init__(
@@ -103,6 +107,7 @@ class Design:
         keep: BoolArray | None = None,
         arrays: tuple[Any, Any] | None = None,
         spec: Any = None,
+        names: Sequence[Any] | None = None,
     ) -> None:
         self.model = model
         self._keep = None if keep is None or keep.all() else np.flatnonzero(keep)
@@ -115,7 +120,7 @@ class Design:
             raise ValueError("the fit has several responses; fit them one at a time")
         self.response = as_floats(arrays[0]).ravel()
         self.exog: FloatArray = np.asarray(arrays[1], dtype=float)
-        self.names = _distinct_names((model.exog_names or [])[: self.exog.shape[1]])
+        self.names = _distinct_names((names or model.exog_names or [])[: self.exog.shape[1]])
         formula = getattr(model, "formula", None)
         self.formula = formula if isinstance(formula, str) else None
         self._recovery: Recovery | None = None
@@ -137,15 +142,13 @@ class Design:
         dropped = getattr(self.model.data, "missing_row_idx", ())
         supplied = count + len(dropped)
         positions = np.delete(np.arange(supplied), dropped) if len(dropped) else np.arange(count)
-        frame = getattr(self.model.data, "frame", None)
+        frame = None
         tables: list[Any] = []
+        with suppress(TypeError):  # an exotic container leaves only the design to go by
+            frame = as_table(getattr(self.model.data, "frame", None))
         if spec is not None and frame is not None:
-            with suppress(TypeError):  # an exotic container leaves only the design to go by
-                frame = as_table(frame)
-                positions, supplied, tables = self._read_frames(
-                    frame, data, spec, positions, supplied
-                )
-        labelled = labels is not None and (frame is None or not isinstance(frame, Mapping))
+            positions, supplied, tables = self._read_frames(frame, data, spec, positions, supplied)
+        labelled = labels is not None and not isinstance(frame, Mapping)
         labels = pd.Index(positions) if labels is None and len(dropped) else labels
         labels = pd.RangeIndex(count) if labels is None else labels
         tables += [dict(zip(self.names, self.exog.T, strict=True))]
@@ -223,14 +226,14 @@ class Design:
             name for name, ones in columns.items() if ones[0] == 1 == ones[-1] and (ones == 1).all()
         )
         columns.pop(next(intercepts, ""), None)
-        return make_covariates({**columns, **extra})
+        return make_covariates(joined(columns, extra))
 
     def draft(
         self, extra: Mapping[str, Any] | None = None, width: int | None = None, **fields: Any
     ) -> Draft:
         """Return the draft with these fields of :class:`MeanFit`; the design supplies the rest."""
         name = self.model.endog_names
-        common = {
+        common: dict[str, Any] = {
             "response": self.response,
             "jacobian": self.exog,
             "param_names": self.names,

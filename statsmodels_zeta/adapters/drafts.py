@@ -76,8 +76,7 @@ def _chosen(draft: Draft, covariates: Any) -> Found:
     fit = draft.fit
     found, notes = make_covariates(chosen_columns(covariates, fit.rows), draft.factors)
     for covariate in found:
-        pair = covariate.values, fit.response
-        if all(np.array_equal(*(values[:end] for values in pair)) for end in (16, None)):
+        if all(np.array_equal(covariate.values[:end], fit.response[:end]) for end in (16, None)):
             raise ValueError(
                 f"covariates includes {covariate.name!r}, which is the response; leave it out"
             )
@@ -100,7 +99,8 @@ def _check_residuals(fit: MeanFit, low: float, high: float) -> None:
     if left <= max(1e-11 * (high - low), 0.5 * np.finfo(float).eps * largest):
         raise ValueError(
             f"the model fits exactly ({len(fit.params)} parameters, {fit.nobs} rows), so the index "
-            "is 0/0; it needs a response with noise, and more rows than parameters"
+            "is 0/0; it needs a response with noise, and more rows than parameters. (A "
+            "formula gives a dummy to each value of text or of a timestamp.)"
         )
 
 

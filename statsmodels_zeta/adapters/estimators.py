@@ -51,7 +51,9 @@ class Basis(NamedTuple):
     to_params: FloatArray
 
 
-def orthonormal_basis(design: FloatArray, weights: FloatArray | None = None) -> Basis:
+def orthonormal_basis(
+    design: FloatArray, weights: FloatArray | None = None, precision: float = 1e-12
+) -> Basis:
     """Span the columns of ``design``. Redundant parameters take the shortest solution."""
     count = design.shape[1]
     if count == 0:
@@ -70,7 +72,7 @@ def orthonormal_basis(design: FloatArray, weights: FloatArray | None = None) -> 
     transform /= size
     rooted = _scaled(columns, None if weights is None else np.sqrt(weights))
     _, singular, directions = np.linalg.svd(np.linalg.qr(rooted, mode="r"))
-    rank = np.count_nonzero(singular > 1e-12 * singular[0])
+    rank = np.count_nonzero(singular > precision * singular[0])
     rotation = directions[:rank].T / singular[:rank]
     to_params = transform @ rotation
     if rank < count:
@@ -79,7 +81,7 @@ def orthonormal_basis(design: FloatArray, weights: FloatArray | None = None) -> 
     return Basis((rotation.T @ columns.T).T, to_params)
 
 
-def _solve(matrix: FloatArray, target: FloatArray) -> tuple[FloatArray, FloatArray | None]:
+def _solve(matrix: FloatArray, target: FloatArray) -> tuple[Any, FloatArray | None]:
     """Return a solution, and the directions that it leaves open if there are any."""
     if len(matrix) == 0:
         return target, None
@@ -104,6 +106,8 @@ class LeastSquares:
         Shaped like ``exog``: the Jacobian times the inverse covariance of the errors.
     free : ndarray or None
         Columns that span the directions in which the parameters may move.
+    precision : float
+        Columns that agree to within this are redundant.
     """
 
     exog: FloatArray
@@ -112,11 +116,12 @@ class LeastSquares:
     weights: FloatArray | None = None
     instruments: FloatArray | None = None
     free: FloatArray | None = None
+    precision: float = 1e-12
 
     @cached_property
     def basis(self) -> Basis:
         if self.free is None:
-            return orthonormal_basis(self.exog, self.weights)
+            return orthonormal_basis(self.exog, self.weights, self.precision)
         columns, to_free = orthonormal_basis(self.exog @ self.free, self.weights)
         return Basis(columns, self.free @ to_free)
 
@@ -197,14 +202,14 @@ class IndexEstimator(LeastSquares):
                 now = self.equation(response, self.index + self.basis.columns @ (position + step))
                 score = _scaled(now.score, multiplicity) @ self.tests
                 score -= pull + stiffness @ (position + step)
-                size = score @ score
+                size = float(score @ score)
                 if not (size <= 4 * last and (now.curvature >= 0).all()):
                     step = step / 2  # it overshot, or left the domain of the mean
                     continue
                 position, last = position + step, size
                 slope = self._slope(product(now.curvature, multiplicity)) + stiffness
                 step, unknown = _solve(slope, score)
-                if size <= 1e-16 * (noise if (noise := self._noise) > 0 else 1.0):
+                if size <= 1e-16 * self._noise:
                     return Refit(self._moved(position, unknown), now.mean)
             mean = self.equation(response, self.index + self.basis.columns @ position).mean
         return Refit(np.full_like(self.params, np.nan), mean)

@@ -51,7 +51,7 @@ def read_fit(
     if isinstance(model, MeanFit):
         return _with_covariates(model, data, covariates if need_covariates else None)
     results = getattr(model, "_results", model)  # the wrapper would make a Series of each array
-    fitted = getattr(results, "model", None)
+    fitted: Any = getattr(results, "model", None)
     reader = reader_for(fitted)
     if reader is None:
         raise refusals.unknown(model)

@@ -42,15 +42,24 @@ def _stands_alone(formula: str, name: str) -> bool:
 def _readable(formula: str, name: str, values: Any) -> Any:
     """Return a column in a dtype that both formula engines read as its owner means it, or None."""
     column = as_column(values)
-    if isinstance(column, pd.Categorical) or column.ndim != 1:
+    if isinstance(column, pd.Categorical):
         return None
+    if column.dtype.kind == "b" and name == formula.partition("~")[0].strip():
+        return as_numbers(name, column)
     if is_time(column) or column.dtype.kind == "m":
+        if _stands_alone(formula, name) and _mentions(formula, name, after=r"\.dt\b"):
+            raise ValueError(
+                f"{name!r} is used both as a trend and through .dt; put those parts of the date "
+                "in columns of their own"
+            )
         return as_numbers(name, column) if _stands_alone(formula, name) else None
     if is_text(column):
         if _stands_alone(formula, name):  # before each number becomes a dummy
             refuse_numbers_as_text(name, list(pd.Series(column).dropna().unique()))
         missing = pd.isna(column)
-        return np.where(missing, None, np.asarray(column, dtype=object)) if missing.any() else None
+        if missing.any() or isinstance(column.dtype, pd.ArrowDtype):
+            return np.where(missing, np.array(None), np.asarray(column, dtype=object))
+        return None
     if isinstance(column, np.ndarray) and column.dtype.kind != "O":
         narrow = column.dtype.kind in "iuf" and column.dtype.itemsize < 8
         return column.astype(float if column.dtype.kind == "f" else np.int64) if narrow else None
@@ -72,14 +81,19 @@ def _prepared(formula: str, table: Any) -> tuple[Any, set[str]]:
 
 
 def _build(formula: str, table: Any) -> Any:
+    options = getattr(statsmodels.formula, "options", None)  # new in statsmodels 0.15
+    if options and options.formula_engine == "formulaic" and not table.index.is_unique:
+        # formulaic drops incomplete rows by label, and with them all that share the label.
+        model = _build(formula, table.reset_index(drop=True))
+        model.data.frame = table
+        model.data.orig_endog.index = table.index[model.data.orig_endog.index]
+        return model
     visible = caller_namespace()
     names = {name: visible[name] for name in re.findall(r"[^\W\d]\w*", formula) if name in visible}
-    # statsmodels 0.15 takes a dict, and 0.14 takes patsy's own class.
-    newer = hasattr(statsmodels.formula, "options")
     try:
         with np.errstate(all="ignore"):
             return OLS.from_formula(
-                formula, table, eval_env=names if newer else patsy.EvalEnvironment([names])
+                formula, table, eval_env=names if options else patsy.EvalEnvironment([names])
             )
     except MissingDataError:
         for name in table:
@@ -88,6 +102,12 @@ def _build(formula: str, table: Any) -> Any:
         raise ValueError(
             f"a term of {formula!r} is infinite on some rows, as 1 / 0 is; "
             "drop those rows or change the term"
+        ) from None
+    except ValueError as error:
+        if "zero-size array" not in str(error):
+            raise
+        raise ValueError(
+            f"no row has every term of {formula!r}; look for a column that is all missing"
         ) from None
 
 

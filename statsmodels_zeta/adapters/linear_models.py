@@ -32,7 +32,7 @@ def _estimate(design: Design, params: Any) -> dict[str, Any]:
 
 def linear_draft(design: Design, estimator: LeastSquares, **fields: Any) -> Draft:
     """Return the draft of a fit that ``estimator`` describes, measured as it stands."""
-    common = {
+    common: dict[str, Any] = {
         "fitted": estimator.index,
         "params": estimator.params,
         "weights": estimator.weights,
@@ -69,7 +69,7 @@ def _least_squares(results: Any, data: Any, weights: Any) -> Draft:
         return linear_draft(design, estimator, refit=None, notes=convergence_notes(results))
     with np.errstate(all="ignore"):
         resid = design.response - estimator.index
-        if design.formula is None:
+        if design.formula is None and np.float32 not in (model.exog.dtype, model.endog.dtype):
             _check_unchanged(design, estimator, resid)
     return linear_draft(
         design,

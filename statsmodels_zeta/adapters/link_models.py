@@ -31,13 +31,14 @@ from statsmodels_zeta.core.errors import UnsupportedFitError
 
 def _offsets(design: Design) -> tuple[Any, dict[str, FloatArray]]:
     """Return the sum of the offset and the log exposure, and each as a covariate if it varies."""
-    total, variables = 0.0, {}
+    total: Any = 0.0
+    variables = {}
     for name, restore in (("offset", np.asarray), ("exposure", np.exp)):
         if (values := getattr(design.model, name, None)) is not None:
             values = as_floats(design.take(values) if np.ndim(values) else values)
             total = total + values
             if np.ptp(values) > 0:
-                variables[f"({name})" if name in design.names else name] = restore(values)
+                variables[name] = restore(values)
     return total, variables
 
 
@@ -90,12 +91,14 @@ def _whole(values: Any) -> bool:
 def _simulator(family: Any, fit: _LinkFit, weights: FloatArray | None) -> Any:
     """Return a function that draws responses, if those observed could have come from the family."""
     response = fit.design.response
-    for size in [] if weights is None else [weights], [1]:
-        if size and _whole(response * size[0]):
-            if isinstance(family, families.Poisson):
-                return partial(draw_poisson, fit.mean, size[0])
-            if isinstance(family, families.Binomial) and _whole(size[0]):
-                return partial(draw_binomial, fit.mean, np.rint(size[0]).astype(np.int64))
+    counted = np.ndim(fit.design.model.data.endog) == 2  # successes and failures
+    # Weights are trials or exposures only where the response is a share or a rate.
+    size = 1.0 if weights is None or (_whole(response) and not counted) else weights
+    if _whole(response * size):
+        if isinstance(family, families.Poisson):
+            return partial(draw_poisson, fit.mean, size)
+        if isinstance(family, families.Binomial) and _whole(size):
+            return partial(draw_binomial, fit.mean, np.rint(size).astype(np.int64))
     if isinstance(family, families.NegativeBinomial) and _whole(response):
         return partial(draw_negative_binomial, fit.mean, 1 / family.alpha)
     return None
@@ -150,7 +153,7 @@ def _estimating_equations(results: Any, data: Any) -> Draft:
             "a GEE with constraints cannot be read; pass its fitted values to from_predictions"
         )
     weights = getattr(model, "weights_li", None)
-    priors = np.ones(len(model.endog))
+    priors: Any = np.ones(len(model.endog))
     for rows, values in zip(model.group_indices.values(), weights or (), strict=False):
         priors[rows] = values
     whole = _LinkFit(results, Design(model, data), model.family.link)
@@ -200,10 +203,14 @@ def _negative_binomial(results: Any, data: Any) -> Draft:
 def _other_likelihood(results: Any, data: Any) -> Draft:
     """Read zero-inflated, hurdle, truncated and beta models through their own ``predict``."""
     model = results.model
-    design, params = Design(model, data), np.array(results.params, dtype=float)
+    numbered = [f"x{number}" for number in range(model.exog.shape[1])]
+    design = Design(model, data, names=list(getattr(model.data.orig_exog, "columns", numbered)))
+    params = np.array(results.params, dtype=float)
     fitted = as_floats(model.predict(params))
     jacobian = differentiate(model.predict, params, try_complex=False).matrix
-    used = np.abs(jacobian).max(axis=0) > 0
+    # A dispersion does not move the mean, and a constant inflation only repeats the intercept.
+    own_part = np.abs(np.diag(np.linalg.qr(jacobian[:, ::-1], mode="r")))[::-1]
+    used = own_part > 1e-7 * np.linalg.norm(jacobian, axis=0)
     jacobian, params = jacobian[:, used], params[used]
     # Their scores are not linear in the residuals, so weighted least squares stands in.
     estimator = LeastSquares(exog=jacobian, params=params, index=fitted, weights=1 / fitted)

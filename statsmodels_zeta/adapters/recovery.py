@@ -15,6 +15,7 @@ import pandas as pd
 from statsmodels_zeta.adapters.columns import (
     as_numbers,
     is_text,
+    joined,
     listed,
     make_covariates,
     refuse_numbers_as_text,
@@ -164,7 +165,11 @@ class Recovery:
         try:
             return set(raw_variables(node, Scope(self._table, namespace, self._length)))
         except Exception:  # the fit does not keep the functions of its left-hand side
-            return {name for part in ast.walk(node) if (name := column_name(part)) in self._table}
+            return {
+                name
+                for part in ast.walk(node)
+                if (name := column_name(part)) and name in self._table
+            }
 
     def _scope(self, factor: Factor) -> Scope:
         return Scope(self._table, factor.namespace, self._length)
@@ -231,7 +236,7 @@ class Recovery:
         columns = {
             key: value for key, value in self.columns.items() if key not in self._is_response
         }
-        found, notes = make_covariates({**columns, **extra}, self.factors)
+        found, notes = make_covariates(joined(columns, extra), self.factors)
         for covariate in found:
             if covariate.name in self._unquoted & self.factors:
                 dtype = columns[covariate.name].dtype

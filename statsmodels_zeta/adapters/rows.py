@@ -44,7 +44,7 @@ def as_column(values: Any) -> Any:
     if isinstance(values, pd.Series | pd.Index):
         return values.to_numpy() if isinstance(values.dtype, np.dtype) else values.array
     if isinstance(values, np.ma.MaskedArray):
-        return values.astype(float).filled(np.nan)
+        return np.ma.filled(values.astype(float), np.nan)
     return values if isinstance(values, pd.api.extensions.ExtensionArray) else np.asarray(values)
 
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from scipy.linalg import null_space
 
 from statsmodels_zeta.core.arrays import FloatArray
 
@@ -21,7 +22,8 @@ def inherited_dependence(results: Any, take: Callable[[Any], Any]) -> dict[str, 
     cov_type = _COV_TYPES.get(str(getattr(results, "cov_type", "")).lower())
     if cov_type is None:
         return {}
-    declared, options = results.cov_kwds, {}
+    declared = results.cov_kwds
+    options: dict[str, Any] = {}
     if declared.get("maxlags") is not None:
         options["maxlags"] = int(declared["maxlags"])
     if (kernel := declared.get("weights_func")) is not None:
@@ -34,6 +36,7 @@ def inherited_dependence(results: Any, take: Callable[[Any], Any]) -> dict[str, 
 
 def convergence_notes(results: Any) -> tuple[str, ...]:
     """Return a sentence if the optimiser did not converge."""
+    results = getattr(results, "results_constrained", results)
     reported = getattr(results, "mle_retvals", None) or {}
     if np.all(reported.get("converged", getattr(results, "converged", True))):
         return ()
@@ -51,8 +54,6 @@ def free_directions(results: Any, params: FloatArray) -> FloatArray | None:
     if is_regularized(results):
         return np.eye(len(params))[:, params != 0]
     if (constraints := getattr(results, "constraints", None)) is not None:
-        from scipy.linalg import null_space
-
         return null_space(np.atleast_2d(constraints.coefs)[:, : len(params)])
     return None
 

@@ -5,6 +5,7 @@ import warnings
 
 import numpy as np
 import pandas as pd
+import pyarrow
 import pytest
 import statsmodels.api as sm
 import statsmodels.formula
@@ -67,6 +68,8 @@ def squash(values):
     ],
 )
 def test_raw_variables(any_size, terms, numeric, factors):
+    if FORMULAIC and "groupby" in terms:
+        pytest.skip("formulaic cannot parse chained calls")
     covariates = found(smf.ols(f"y ~ {terms}", any_size).fit())
     assert sorted(n for n, c in covariates.items() if c.levels is None) == sorted(numeric)
     assert sorted(n for n, c in covariates.items() if c.levels) == sorted(factors)
@@ -113,7 +116,8 @@ def test_the_response_is_never_a_covariate(data):
 
 @pytest.mark.parametrize("as_string", [False, True])
 def test_terms_are_evaluated_before_rows_are_dropped(data, as_string):
-    data.index = np.arange(len(data)) // 3
+    if as_string or not FORMULAIC:  # with formulaic, statsmodels cannot fit such labels
+        data.index = np.arange(len(data)) // 3
     data.iloc[[4, 50], data.columns.get_loc("x")] = np.nan
     formula = "y ~ x + z.shift(1)"
     fit = read_fit(formula, data) if as_string else read_fit(smf.ols(formula, data).fit())
@@ -200,6 +204,23 @@ def test_edited_arrays_are_refused(data):
         read_fit(fit)
 
 
+@pytest.mark.filterwarnings("ignore:The design matrix is rank")
+def test_single_precision_arrays_are_not_taken_for_edited(data):
+    exog = sm.add_constant(data[["x", "z"]].to_numpy() + 1000).astype(np.float32)
+    results = sm.OLS((data.y + 1000).to_numpy(np.float32), exog).fit()
+    assert_allclose(read_fit(results).resid, results.resid, atol=1e-3)
+
+
+def test_a_later_sort_does_not_move_named_columns(data):
+    fit, expected = read_fit(smf.ols("y ~ x", data).fit()), data.z.to_numpy().copy()
+    data.sort_values("x", inplace=True, ignore_index=True)
+    assert_array_equal(fit.rows.align("z", "z"), expected)
+
+
+def test_a_boolean_response(data):
+    assert_array_equal(read_fit("flag ~ x", data).response, data.flag)
+
+
 def test_unpickled_and_emptied_fits(data):
     fit = smf.ols("y ~ bs(x, df=4) + g", data).fit()
     assert list(found(pickle.loads(pickle.dumps(fit)))) == list(found(fit))
@@ -232,7 +253,7 @@ def test_a_formula_is_fitted_as_statsmodels_would(data):
     [
         {"x": "float32", "k": "int32"},
         {"x": "Float64", "k": "Int64", "g": "string", "y": "Float64", "flag": "boolean"},
-        {"x": "float64[pyarrow]", "k": "int32[pyarrow]", "g": "string[pyarrow]"},
+        {"x": "float64[pyarrow]", "k": "int32[pyarrow]", "g": pd.ArrowDtype(pyarrow.string())},
         {"x": object, "g": "category"},
     ],
 )

@@ -94,6 +94,7 @@ def test_mean_jacobian_and_refit(data, name):
         assert_allclose(fit.jacobian[:, index], slope, atol=1e-6)
     again = pickle.loads(pickle.dumps(fit)).refit(fit.response, None)
     assert_allclose(again.params, fit.params, atol=2e-5)
+    assert name not in PLAIN or not any("converge" in note for note in fit.notes)
     assert_allclose(again.fitted, fit.fitted, rtol=1e-4)
 
 
@@ -181,6 +182,13 @@ def test_mixed_models_use_marginal_residuals_and_clusters(data):
     assert_array_equal(fit.cov_kwds["groups"], data.firm)
 
 
+def test_smooth_terms_of_an_array_fit_keep_apart_from_linear_ones(data):
+    smoother = BSplines(data[["x", "z"]].to_numpy(), df=[6, 6], degree=[3, 3])
+    model = GLMGam(data.y.to_numpy(), sm.add_constant(data.w.to_numpy()), smoother, alpha=[1, 1])
+    values = np.column_stack([c.values for c in read_fit(model.fit()).covariates])
+    assert_array_equal(values, data[["w", "x", "z"]])
+
+
 def test_lags_are_aligned(data):
     series = data.set_index("day").asfreq("D")
     y, x = series.y, series[["x"]]
@@ -225,6 +233,7 @@ def test_other_likelihoods(data):
             ["x", "z"],
         ),
         (sm.GeneralizedPoisson.from_formula("events ~ np.log(x)", data).fit(**TIGHT), ["x"]),
+        (sm.ZeroInflatedPoisson(data.events, sm.add_constant(data.x)).fit(**TIGHT), ["x"]),
         (BetaModel.from_formula("I(y / 20) ~ x", data).fit(disp=0), ["x"]),
     ]:
         fit = read_fit(results)

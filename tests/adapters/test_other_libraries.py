@@ -78,6 +78,7 @@ def test_curve_fit_with_several_covariates_or_a_covariance(data):
     assert_allclose(fit.sensitivity().T @ fit.response, popt, rtol=1e-5)
 
 
+@pytest.mark.filterwarnings("ignore::RuntimeWarning:lmfit", "ignore:Using UFloat")
 def test_redundant_parameters_are_named(data):
     def twice(x, a, b, c):
         return a * b * x + c
@@ -85,6 +86,8 @@ def test_redundant_parameters_are_named(data):
     slope, level = np.polyfit(data.x, data.y, 1)
     fit = from_curve_fit(twice, data.x, data.y, [2, slope / 2, level])
     assert fit.notes == ("Redundant parameters: a, b.",)
+    result = lmfit.Model(twice).fit(data.y, x=data.x, a=1.3, b=0.7, c=1, calc_covar=False)
+    assert read_fit(result).notes == fit.notes
 
 
 def test_predictions_with_a_design_match_the_fit(data):

@@ -151,8 +151,9 @@ def test_inherited_dependence(data):
 def test_gee_with_missing_rows(data, labels):
     data.loc[[5, 77], "x"] = np.nan
     data.loc[90, "y"] = np.nan
+    results = smf.gee("y ~ np.log(x)", "firm", data).fit()
     data.index = pd.Index(labels)
-    fit = read_fit(smf.gee("y ~ np.log(x)", "firm", data).fit())
+    fit = read_fit(results)
     assert_array_equal(fit.rows.positions, np.delete(np.arange(240), [5, 77, 90]))
     assert_array_equal(fit.covariates[0].values, data.dropna().x)
     assert_array_equal(fit.cov_kwds["groups"], data.dropna().firm)
