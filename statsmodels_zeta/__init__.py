@@ -10,6 +10,7 @@ __version__ = "0.1.0"
 
 # Modules load on first use, so that importing the package does not import numba.
 _HOMES = {
+    "AdditiveModel": "models.additive",
     "LocalLikelihoodDensity": "local_likelihood.density",
     "local_gaussian": "local_likelihood.correlation",
     "local_autocorrelation": "local_likelihood.independence",
