@@ -44,6 +44,14 @@ def complex_step(function: Function, params: FloatArray) -> FloatArray | None:
     return np.array(columns).T
 
 
+class _Trial(NamedTuple):
+    slope: FloatArray
+    errors: FloatArray  # by row
+    error: float
+    size: float
+    step: float
+
+
 class _Section:
     """The function along one parameter."""
 
@@ -64,10 +72,10 @@ class _Section:
         except (ArithmeticError, ValueError):  # outside the function's domain
             return np.full_like(self.centre, np.nan), taken
 
-    def central(self, step: float) -> tuple[FloatArray, float]:
-        """Return the central difference, and the size of the second difference."""
+    def central(self, step: float) -> tuple[FloatArray, FloatArray]:
+        """Return the central difference and the second difference."""
         (up, ahead), (down, behind) = self.change(step), self.change(-step)
-        return (up - down) / (ahead - behind), np.abs(up + down).max()
+        return (up - down) / (ahead - behind), up + down
 
     def one_sided(self) -> FloatArray:
         """Return a second-order difference on whichever side the function is defined."""
@@ -78,28 +86,38 @@ class _Section:
                 break
         return slope
 
+    def _trial(self, step: float) -> _Trial:
+        (wide, wide_bend), (narrow, narrow_bend) = self.central(step), self.central(step / 2)
+        rounding, bend = 2 * self.noise / step, np.abs(narrow_bend).max()
+        errors, size = np.abs(wide - narrow) + rounding, np.abs(narrow).max()
+        # A large bend that does not shrink with the step means that it jumps over a feature.
+        jumped = bend > max(0.7 * np.abs(wide_bend).max(), 0.1 * size * step, 1e4 * self.noise)
+        error = np.inf if jumped or np.isnan(errors).any() else errors.max()
+        return _Trial((4 * narrow - wide) / 3, errors, error, size, step)
+
+    def _walk(self, best: _Trial, ratio: float) -> _Trial:
+        """Scale the step for as long as the error falls."""
+        step = best.step
+        for _ in range(_MOST_STEPS):
+            if best.error <= self.precision**0.6 * best.size:
+                break
+            trial = self._trial(step := step * ratio)
+            lost_in_rounding = trial.size == 0 < best.size
+            if lost_in_rounding or (np.isfinite(best.error) and not trial.error < best.error):
+                break
+            best = trial if np.isfinite(trial.error) else best
+        return best
+
     def extrapolated(self) -> tuple[FloatArray, FloatArray]:
         """Return the derivative and its error by row, from the step that errs least."""
-        step, best, least, growing = self.first_step, None, np.inf, None
-        for _ in range(_MOST_STEPS):
-            (wide, wide_bend), (narrow, narrow_bend) = self.central(step), self.central(step / 2)
-            gap, rounding = np.abs(wide - narrow), 2 * self.noise / step
-            # A bend that does not shrink with the step means that the step jumps over a feature.
-            jumped = narrow_bend > 0.7 * wide_bend + 1e4 * self.noise
-            error = np.inf if jumped else gap.max() + rounding
-            if error < least:
-                best, least = ((4 * narrow - wide) / 3, gap + rounding), error
-                if error <= self.precision**0.6 * np.abs(narrow).max():
-                    break
-            elif best is not None:
-                break
-            if growing is None:
-                growing = bool(error <= 10 * rounding)
-            step *= _STEP_RATIO if growing else 1 / _STEP_RATIO
-        if best is None:
-            slope = self.one_sided()
-            return slope, self.precision**0.5 * np.abs(slope) + self.noise / self.first_step
-        return best
+        first = self._trial(self.first_step)
+        best = self._walk(first, 1 / _STEP_RATIO)
+        if best is first and np.isfinite(first.error):
+            best = self._walk(first, _STEP_RATIO)
+        if np.isfinite(best.slope).all():
+            return best.slope, best.errors
+        slope = self.one_sided()
+        return slope, self.precision**0.5 * np.abs(slope) + self.noise / self.first_step
 
     def settle(self, candidate: FloatArray | None) -> tuple[FloatArray, bool]:
         """Return ``candidate`` and True if differences confirm it, or else the differences."""

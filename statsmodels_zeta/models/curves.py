@@ -4,8 +4,8 @@ A curve is one function under ``@_curve``. It returns trial values, in the units
 parameters that do not enter linearly; the others are found by linear least squares.
 """
 
-import ast
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,6 +13,8 @@ import numpy as np
 from statsmodels_zeta.core.arrays import FloatArray
 
 Trials = dict[str, FloatArray]
+
+_VARIABLE = re.compile(r"\b[a-z]\w*\b(?!\()")
 
 
 @dataclass(frozen=True)
@@ -38,9 +40,12 @@ class Curve:
     @property
     def param_names(self) -> list[str]:
         """The parameters, in the order in which the equation first mentions them."""
-        nodes = (n for n in ast.walk(ast.parse(self.equation)) if isinstance(n, ast.Name))
-        names = dict.fromkeys(node.id for node in sorted(nodes, key=lambda node: node.col_offset))
-        return [name for name in names if name != "x" and not hasattr(np, name)]
+        return [name for name in dict.fromkeys(_VARIABLE.findall(self.equation)) if name != "x"]
+
+    def written(self, names: Sequence[str], prefix: str = "") -> str:
+        """Return the equation with other names for its parameters, and a prefix for other words."""
+        renamed = dict(zip(self.param_names, names, strict=True))
+        return re.sub(r"\b[a-z]\w*", lambda m: renamed.get(m[0], prefix + m[0]), self.equation)
 
     def axis(self, x: FloatArray) -> tuple[float, float]:
         """Return the origin and the unit for ``x``: 0 and 1 unless these would not do."""

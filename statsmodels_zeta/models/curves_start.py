@@ -6,14 +6,16 @@ import numpy as np
 
 from statsmodels_zeta.core.arrays import FloatArray
 from statsmodels_zeta.models.curves import Curve
-from statsmodels_zeta.models.nonlinear_solver import Problem, descend
+from statsmodels_zeta.models.nonlinear_expression import bind_code
+from statsmodels_zeta.models.nonlinear_problem import Problem
+from statsmodels_zeta.models.nonlinear_solver import descend
 
 _MOST_POINTS = 100
-_FINALISTS = 4
+_STRATA = 4
 _STEPS = 60
 
 
-def _condense(x: FloatArray, y: FloatArray, weights: FloatArray) -> tuple[FloatArray, ...]:
+def _condense(x: FloatArray, y: FloatArray, weights: FloatArray) -> tuple[Any, ...]:
     """Return sorted means of x and y, and their weights, over ties or narrow ranges of x."""
     edges = np.unique(x[:: len(x) // 100_000 + 1])
     if len(edges) > _MOST_POINTS:
@@ -38,21 +40,26 @@ def _linear_fits(columns: FloatArray, target: FloatArray) -> tuple[FloatArray, F
     return coefs[:, :, 0] / lengths, np.where(usable, ssr, np.inf)
 
 
+def _finalists(ssr: FloatArray, values: FloatArray) -> list[int]:
+    """Return the best trial in each range of one parameter, as the very best share a valley."""
+    strata = np.array_split(np.argsort(values, kind="stable"), _STRATA)
+    rows = {int(rows[np.argmin(ssr[rows])]) for rows in strata} | set(np.argsort(ssr)[:2].tolist())
+    return sorted((row for row in rows if np.isfinite(ssr[row])), key=lambda row: (ssr[row], row))
+
+
 def find_start(curve: Curve, x: FloatArray, y: FloatArray, weights: FloatArray) -> FloatArray:
     """Return values of the curve's parameters that lie near their least-squares estimates."""
-    names, code = curve.param_names, compile(curve.equation, curve.name, "eval")
+    names = curve.param_names
     x, y, weights = _condense(x, y, weights)
     if len(x) < len(names):
         raise ValueError(
             f"{curve.name} has {len(names)} parameters, so it needs at least {len(names)} distinct "
             f"values of its covariate, received {len(x)}"
         )
-
-    def mean(params: Any) -> Any:
-        return eval(code, vars(np), dict(zip(names, params, strict=True), x=x))
-
+    code = curve.written([f"_p{index}" for index in range(len(names))], "_")
+    mean, gradient = bind_code(code, len(names), {"_x": x}, len(x))
     root, unbounded = np.sqrt(weights), np.full(len(names), np.inf)
-    problem = Problem(mean, y, root, -unbounded, unbounded)
+    problem = Problem(mean, y, root, -unbounded, unbounded, gradient)
     with np.errstate(all="ignore"):
         trials = curve.trials(x)
         linear = [name for name in names if name not in trials]
@@ -63,7 +70,7 @@ def find_start(curve: Curve, x: FloatArray, y: FloatArray, weights: FloatArray) 
         coefs, ssr = _linear_fits(np.stack(columns, axis=1) * root, y * root)
         values = trials | dict(zip(linear, coefs.T, strict=True))
         starts = np.column_stack([values[name] for name in names])
-        ranked = [row for row in np.argsort(ssr)[:_FINALISTS] if np.isfinite(ssr[row])]
+        ranked = _finalists(ssr, list(trials.values())[-1])
         if not ranked:
             raise ValueError(f"{curve.name} is not finite on these data; rescale its covariate")
         refined = [descend(problem, starts[row], "marquardt", _STEPS) for row in ranked]

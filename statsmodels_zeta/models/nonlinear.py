@@ -23,12 +23,14 @@ from statsmodels_zeta.models.curves_start import find_start
 from statsmodels_zeta.models.nonlinear_expression import FormulaMean
 from statsmodels_zeta.models.nonlinear_formula import read_nonlinear_formula
 from statsmodels_zeta.models.nonlinear_function import FunctionMean, declared_params, split_exog
+from statsmodels_zeta.models.nonlinear_problem import Problem
 from statsmodels_zeta.models.nonlinear_results import NonlinearResults
 from statsmodels_zeta.models.nonlinear_sample import read_bounds, read_sample, read_start
-from statsmodels_zeta.models.nonlinear_solver import Problem, solve
+from statsmodels_zeta.models.nonlinear_solver import Solution, solve, solve_from_pilot
 
 _MOST_PARAMS = 1000
 _REFIT_STEPS = 200
+_PILOT_ROWS = 4000
 
 
 class NonlinearModel:
@@ -65,6 +67,7 @@ class NonlinearModel:
 
     mean: FormulaMean | FunctionMean
     formula: str | None = None
+    notes: list[str]
 
     def __init__(
         self,
@@ -188,15 +191,11 @@ class NonlinearModel:
         """The names of the parameters, under statsmodels' name for them."""
         return list(self.mean.param_names)
 
-    def bind(self, inputs: Mapping[str, Any], count: int) -> tuple[Any, Any]:
-        """Return the mean and the user's Jacobian (or None), as functions of the parameters."""
-        mean: Any = self.mean
-        gradient = None if mean.gradient is None else mean.bind_gradient(inputs, count)
-        return mean.bind(inputs, count), gradient
-
-    def _problem(self) -> Problem:
-        mean, gradient = self.bind(self.sample.inputs, len(self.endog))
-        return Problem(mean, self.endog, np.sqrt(self.weights), self.lower, self.upper, gradient)
+    def problem(self, rows: Any = slice(None)) -> Problem:
+        """Return the least-squares problem on all the rows that are used, or on some."""
+        inputs, endog = {k: v[rows] for k, v in self.sample.inputs.items()}, self.endog[rows]
+        mean, gradient = self.mean.bind(inputs, len(endog))
+        return Problem(mean, endog, np.sqrt(self.weights[rows]), self.lower, self.upper, gradient)
 
     def _starting_values(self, start_params: Any) -> FloatArray:
         names, call = self.exog_names, self.mean.call
@@ -231,6 +230,22 @@ class NonlinearModel:
             )
         return problem
 
+    def _solve(self, problem: Problem, start: FloatArray, maxiter: int) -> Solution:
+        if problem.gradient is not None and isinstance(self.mean, FormulaMean):
+            # The chain rule needs no check, and applies only to formulas that work row by row.
+            found, nobs = None, len(self.endog)
+            if nobs > 3 * _PILOT_ROWS:
+                rows = np.random.default_rng(0).choice(nobs, _PILOT_ROWS, replace=False)
+                found = solve_from_pilot(problem, self.problem(rows), start, maxiter)
+            return found or solve(problem, start, maxiter)
+        problem = self._checked(problem, start)
+        solution = solve(problem, start, maxiter)
+        if not problem.exact:
+            return solution
+        # A term that spoils the complex step may have been switched off at the start.
+        problem = self._checked(problem, solution.point.params)
+        return solution if problem.exact else solve(problem, solution.point.params, maxiter)
+
     def fit(
         self,
         start_params: Any = None,
@@ -260,16 +275,9 @@ class NonlinearModel:
         """
         maxiter = check_count("maxiter", maxiter)
         with serial_blas(), np.errstate(all="ignore"):
-            start, problem = self._starting_values(start_params), self._problem()
+            start, problem = self._starting_values(start_params), self.problem()
             _check_defined(problem.mean(start), self.exog_names, start)
-            problem = self._checked(problem, start)
-            solution = solve(problem, start, maxiter)
-            # A term that spoils the complex step may have been switched off at the start.
-            if (
-                problem.exact
-                and not (problem := self._checked(problem, solution.point.params)).exact
-            ):
-                solution = solve(problem, solution.point.params, maxiter)
+            solution = self._solve(problem, start, maxiter)
             results = NonlinearResults(self, solution, start)
         if not results.converged:
             warnings.warn(results.trouble, ConvergenceWarning, stacklevel=2)
@@ -295,18 +303,18 @@ class _Refitter:
         self.model, self.params, self.free, self.exact = model, params, free, exact
 
     def __call__(self, response: FloatArray, multiplicity: FloatArray | None) -> Refit:
-        base = self.model._problem()
+        base = self.model.problem()
         problem = replace(
-            base,
+            base.pinned(~self.free, self.params),
             response=response,
             root=base.root if multiplicity is None else base.root * np.sqrt(multiplicity),
-            lower=np.where(self.free, base.lower, self.params),
-            upper=np.where(self.free, base.upper, self.params),
             exact=self.exact,
         )
         with serial_blas(), np.errstate(all="ignore"):
-            params = solve(problem, self.params, _REFIT_STEPS).point.params
-            return Refit(params[self.free], np.array(problem.mean(params), dtype=float))
+            solution = solve(problem, self.params, _REFIT_STEPS)
+            fitted = np.array(problem.mean(solution.point.params), dtype=float)
+        # The lowest sum of squares is still useful where its parameters are not.
+        return Refit(np.where(solution.converged, solution.point.params, np.nan)[self.free], fitted)
 
 
 def _function_start(func: Any, start: Any) -> dict[str, float]:

@@ -1,4 +1,4 @@
-"""Classical and sandwich covariances, as roots in the coordinates of the tangent plane."""
+"""Classical and sandwich covariances, in the coordinates of the tangent plane."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
@@ -41,6 +41,11 @@ class Covariance:
         return self.cov_type in _DEPENDENT
 
 
+def classical(scale: float, rank: int, df_resid: int) -> Covariance:
+    """Return the covariance for independent errors whose variances the weights describe."""
+    return Covariance(scale * np.eye(rank), "nonrobust", "nonrobust", df_resid)
+
+
 def estimate_covariance(
     basis: FloatArray,
     wresid: FloatArray,
@@ -49,13 +54,13 @@ def estimate_covariance(
     cov_kwds: Mapping[str, Any] | None = None,
     record: Callable[[], MeanFit] | None = None,
 ) -> Covariance:
-    """Return the covariance of ``basis.T @ errors``; ``record()`` gives the fit, if it is needed."""
+    """Return the covariance of ``basis.T @ errors``; ``record()`` gives the fit if needed."""
     name = check_choice("cov_type", cov_type, ["nonrobust", *_LEVERAGE_POWERS, *_DEPENDENT])
     options, nobs = dict(cov_kwds or {}), len(wresid)
     if name not in _DEPENDENT:
         check_keys(f"cov_kwds for cov_type={name!r}", options, [])
     if name == "nonrobust":
-        return Covariance(wresid @ wresid / df_resid * np.eye(basis.shape[1]), name, name, df_resid)
+        return classical(float(wresid @ wresid) / df_resid, basis.shape[1], df_resid)
     if name in _LEVERAGE_POWERS:
         spare = np.maximum(1 - np.einsum("ij,ij->i", basis, basis), 1e-12)
         scores = basis * (wresid / spare ** _LEVERAGE_POWERS[name])[:, None]

@@ -9,12 +9,15 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import infer_dtype
 from scipy import special
 
 from statsmodels_zeta.adapters.columns import as_numbers, is_time, listed, named_columns
+from statsmodels_zeta.adapters.expressions import Scope, parse, raw_variables
 from statsmodels_zeta.adapters.rows import as_column, as_table, find_column
 from statsmodels_zeta.core.arrays import FloatArray
 from statsmodels_zeta.models.curves import Curve
+from statsmodels_zeta.models.nonlinear_gradient import chain_rule
 
 _NUMPY = "exp expm1 log log1p log2 log10 sqrt power abs sign minimum maximum where clip"
 _ANGLES = "sin cos tan arcsin arccos arctan sinh cosh tanh"
@@ -26,7 +29,8 @@ FUNCTIONS: dict[str, Any] = {
 }
 # Prefixed, so that a column may be called exp or log.
 _GLOBALS = {f"_{name}": function for name, function in FUNCTIONS.items()}
-_ACROSS_ROWS = re.compile(r"\b(shift|diff|pct_change|rolling|expanding|ewm|cum\w+|roll|groupby)\(")
+_NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal")
+_FILLS_GAPS = re.compile(r"\b(fillna|isna|notna|isnull|notnull|isnan|nan_to_num)\(")
 
 
 @lru_cache(256)
@@ -34,10 +38,18 @@ def _compile(code: str) -> CodeType:
     return compile(code, "<formula>", "eval")
 
 
+def bind_code(code: str, size: int, scope: Mapping[str, Any], count: int) -> tuple[Any, Any]:
+    """Return ``code`` as a function of the parameters _p0, _p1, ..., and its Jacobian or None."""
+    keys, names = [f"_p{index}" for index in range(size)], {**_GLOBALS, **scope}
+    function = eval(_compile(f"lambda {', '.join(keys)}: {code}"), names)
+    return lambda params: function(*params), chain_rule(code, keys, names, count)
+
+
 def _as_series(name: str, values: Any) -> Any:
     """Return a column for arithmetic: in floats, so that integers cannot overflow."""
     column = values if isinstance(values, pd.Series) else pd.Series(np.atleast_1d(values))
-    if column.dtype.kind in "iuf" and column.dtype != np.float64:
+    boxed = column.dtype == object and infer_dtype(column) in _NUMBERS
+    if boxed or (column.dtype.kind in "iuf" and column.dtype != np.float64):
         return pd.Series(as_numbers(name, column), column.index)
     return column
 
@@ -73,9 +85,18 @@ class Term:
 
     def covariates(self, table: Mapping[str, Any]) -> dict[str, Any]:
         """Return the raw variables; a lag or a difference is a variable of its own."""
-        if _ACROSS_ROWS.search(self.code):
+        if self.code in self.columns or _FILLS_GAPS.search(self.code):
             return {self.label: self.evaluate(table)}
-        return {name: table[name] for name in self.columns.values()}
+        columns = {alias: _as_series(name, table[name]) for alias, name in self.columns.items()}
+        scope = Scope(columns, {**_GLOBALS, **self.constants}, max(map(len, columns.values())))
+        with np.errstate(all="ignore"):
+            found = raw_variables(parse(self.code), scope)
+        return {
+            re.sub(r"\b_\w+", lambda word: self.columns.get(word[0], word[0][1:]), code): (
+                table[self.columns[code]] if code in self.columns else values
+            )
+            for code, values in found.items()
+        }
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,23 +123,19 @@ class FormulaMean:
     terms: Mapping[str, Term]
     constants: Mapping[str, Any]
     call: CurveCall | None
-    gradient = None
 
     @property
     def columns(self) -> list[str]:
         """The names of the columns that the terms use."""
         return list(dict.fromkeys(n for term in self.terms.values() for n in term.columns.values()))
 
-    def bind(self, inputs: Mapping[str, Any], count: int) -> Any:
-        """Return the mean on these inputs, as a function of the parameters alone."""
-        scope = _GLOBALS | dict(self.constants) | dict(inputs)
+    def bind(self, inputs: Mapping[str, Any], count: int) -> tuple[Any, Any]:
+        """Return the mean on these inputs and its Jacobian, as ``bind_code`` does."""
+        scope = {**self.constants, **inputs}
         if self.call is not None:
             scope["_x"] = self.call.argument(inputs)
-        keys = ", ".join(f"_p{index}" for index in range(len(self.param_names)))
-        function = eval(_compile(f"lambda {keys}: {self.code}"), scope)
-        if self.terms:
-            return lambda params: function(*params)
-        return lambda params: np.full(count, function(*params))
+        mean, gradient = bind_code(self.code, len(self.param_names), scope, count)
+        return mean if self.terms else lambda params: np.full(count, mean(params)), gradient
 
     def read(self, data: Any) -> tuple[dict[str, Any], int]:
         """Return the inputs on new data, and their length."""
@@ -153,8 +170,7 @@ class FormulaMean:
         """Say what the formula alone does not: the curve's equation, and outside constants."""
         notes = []
         if (call := self.call) is not None:
-            names = dict(zip(call.curve.param_names, call.param_names, strict=True))
-            equation = re.sub(r"\w+", lambda word: names.get(word[0], word[0]), call.curve.equation)
+            equation = call.curve.written(call.param_names)
             term = self.terms[call.key]
             x = term.label + (
                 " in days since 1970" if is_time(as_column(term.evaluate(table))) else ""

@@ -10,6 +10,7 @@ import re
 from collections import ChainMap
 from collections.abc import Callable, Mapping, Sequence
 from difflib import get_close_matches
+from functools import lru_cache
 from inspect import isfunction
 from typing import Any
 
@@ -24,6 +25,7 @@ from statsmodels_zeta.models.nonlinear_expression import FUNCTIONS, CurveCall, F
 _CARET = re.compile(r"""("[^"]*"|'[^']*')|\^""")
 
 
+@lru_cache(256)
 def _parse(side: str) -> Any:
     code = _CARET.sub(lambda match: match[1] or "**", side.replace("\n", " ").strip())
     try:
@@ -33,8 +35,11 @@ def _parse(side: str) -> Any:
         raise ValueError(f"the formula cannot be read ({error.msg}):\n{code}\n{pointer}") from None
 
 
-def _names(node: ast.AST) -> list[str]:
-    return [item.id for item in ast.walk(node) if isinstance(item, ast.Name)]
+def _names(node: Any) -> tuple[str, ...]:
+    """Return the names in an expression, which ``_rebuild`` has usually collected already."""
+    if isinstance(node, ast.Name):
+        return (node.id,)
+    return node.names if hasattr(node, "names") else _rebuild(node, lambda part: part).names
 
 
 def _called(node: Any) -> str:
@@ -43,16 +48,18 @@ def _called(node: Any) -> str:
 
 def _rebuild(node: Any, change: Callable[[Any], Any]) -> Any:
     """Return a copy of ``node`` with ``change`` applied to the expressions directly under it."""
+    names: list[str] = []
 
     def visit(value: Any) -> Any:
         if isinstance(value, list):
             return [visit(item) for item in value]
-        if isinstance(value, ast.keyword):
-            return _rebuild(value, change)
-        return change(value) if isinstance(value, ast.expr) else value
+        if isinstance(value, ast.expr | ast.keyword):
+            value = _rebuild(value, change) if isinstance(value, ast.keyword) else change(value)
+            names.extend(_names(value))
+        return value
 
-    copy = type(node)(**{key: visit(value) for key, value in ast.iter_fields(node)})
-    copy.original = getattr(node, "original", node)
+    copy = type(node)(*[visit(getattr(node, field, None)) for field in node._fields])
+    copy.original, copy.names = getattr(node, "original", node), tuple(names)
     return copy
 
 
@@ -75,7 +82,7 @@ class _Reader:
 
     def find_curve(self, right: Any) -> None:
         """Note the call of a self-starting curve, unless the user has a function of that name."""
-        calls = [
+        calls: list[Any] = [
             node
             for node in ast.walk(right)
             if _called(node) in CURVES
@@ -85,10 +92,10 @@ class _Reader:
             raise ValueError("a formula takes one self-starting curve; write the others out")
         for node in calls:
             self.curve_node, own = node, CURVES[_called(node)].param_names
-            arguments: Any = node.args  # type: ignore[attr-defined]
+            arguments = node.args
             names = [getattr(argument, "id", "") for argument in arguments[1:]] or own
             distinct = len(set(names) - {""}) == len(names) == len(own)
-            if not (arguments and distinct) or self.curve_node.keywords:
+            if not (arguments and distinct) or node.keywords:
                 raise ValueError(
                     f"write {_called(node)}(x), or name all its parameters, as in "
                     f"{_called(node)}(x, {', '.join(own)}); received {ast.unparse(node)}"
@@ -101,7 +108,7 @@ class _Reader:
     def _resolve_name(self, name: str) -> str:
         if name in self.params:
             return self.params[name]
-        column = find_column(self.source, name)
+        column = self.table[name] if name in self.table else find_column(self.source, name)
         if column is None:
             outside = self.namespace.get(name)
             if isinstance(outside, np.ndarray | pd.Series | list) and np.ndim(outside) == 1:
@@ -146,7 +153,7 @@ class _Reader:
     def term(self, node: Any) -> Term:
         """Return the term that a resolved expression without parameters stands for."""
         columns = {key: self.aliases[key] for key in _names(node) if key in self.aliases}
-        code = ast.unparse(node)
+        code = node.id if isinstance(node, ast.Name) else ast.unparse(node)
         label = columns[code] if code in columns else ast.unparse(getattr(node, "original", node))
         return Term(label, code, columns, self.constants)
 
@@ -168,8 +175,7 @@ class _Reader:
             self.check_known()
             raise ValueError(f"the first argument of {curve.name} must be data, without parameters")
         self.call = CurveCall(curve, self.cut(argument).id, tuple(self.curve_params))
-        keys = dict(zip(curve.param_names, map(params.get, self.curve_params), strict=True))
-        return _parse(re.sub(r"\b[a-z]\w*", lambda m: keys.get(m[0]) or f"_{m[0]}", curve.equation))
+        return _parse(curve.written([params[name] for name in self.curve_params], "_"))
 
     def check_known(self) -> None:
         """Refuse names that stand for nothing."""

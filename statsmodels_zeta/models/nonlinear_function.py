@@ -75,9 +75,9 @@ class FunctionMean:
         stacked.flags.writeable = False
         return {"vector": stacked[0], "rows": stacked, "columns": stacked.T}[self.layout]
 
-    def bind(self, inputs: Mapping[str, Any], count: int) -> Any:
-        """Return the mean on these inputs, as a function of the parameters alone."""
-        x, order = self._argument(inputs), self._order
+    def bind(self, inputs: Mapping[str, Any], count: int) -> tuple[Any, Any]:
+        """Return the mean on these inputs and its Jacobian (or None), as functions of params."""
+        x, order, given = self._argument(inputs), self._order, self.gradient
 
         def mean(params: Any) -> Any:
             values = np.asarray(self.func(x, *params[order]))
@@ -87,14 +87,8 @@ class FunctionMean:
                 )
             return values.reshape(count) if values.ndim else np.full(count, values)
 
-        return mean
-
-    def bind_gradient(self, inputs: Mapping[str, Any], count: int) -> Any:
-        """Return the user's Jacobian on these inputs, with columns in the order of the names."""
-        x, order, given = self._argument(inputs), self._order, self.gradient
-        assert given is not None
-
         def gradient(params: Any) -> Any:
+            assert given is not None
             values = given(x, *params[order])
             if isinstance(values, list | tuple) and len(values) == len(order):
                 values = np.column_stack([np.broadcast_to(column, count) for column in values])
@@ -105,7 +99,7 @@ class FunctionMean:
                 )
             return matrix[:, np.argsort(order)]
 
-        return gradient
+        return mean, None if given is None else gradient
 
     def read(self, data: Any) -> tuple[dict[str, Any], int]:
         """Return the inputs on new data, and their length."""

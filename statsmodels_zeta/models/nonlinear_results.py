@@ -3,12 +3,14 @@
 from collections.abc import Mapping
 from copy import copy
 from dataclasses import replace
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from statsmodels_zeta.adapters.columns import listed, make_covariates, read_covariates
+from statsmodels_zeta.adapters.columns import listed, make_covariates
+from statsmodels_zeta.adapters.drafts import Draft, finish
 from statsmodels_zeta.adapters.rows import aligner_of, as_table, rows_from
 from statsmodels_zeta.core.arrays import FloatArray, as_floats
 from statsmodels_zeta.core.compute import serial_blas
@@ -18,7 +20,7 @@ from statsmodels_zeta.core.records import MeanFit
 from statsmodels_zeta.display.escaping import plot_text
 from statsmodels_zeta.display.plots import draw_band, draw_points, panels
 from statsmodels_zeta.display.summary import Summary
-from statsmodels_zeta.models.nonlinear_covariance import estimate_covariance
+from statsmodels_zeta.models.nonlinear_covariance import classical, estimate_covariance
 from statsmodels_zeta.models.nonlinear_solver import Solution
 from statsmodels_zeta.models.wald import WaldResults
 
@@ -34,9 +36,6 @@ class NonlinearResults(WaldResults):
 
     Attributes
     ----------
-    params, start_params : Series
-    fittedvalues, resid : Series
-        With the labels of the rows that were used. The residuals are not weighted.
     jacobian : ndarray
         The derivatives of ``fittedvalues``, with a column for each parameter.
     ssr, scale, llf : float
@@ -59,17 +58,14 @@ class NonlinearResults(WaldResults):
     """
 
     def __init__(self, model: "NonlinearModel", solution: Solution, start: FloatArray) -> None:
-        point, labels = solution.point, model.sample.rows.labels
-        names = pd.Index(model.exog_names)
-        fitted = np.array(point.problem.mean(point.params), dtype=float)
-        self.model, self.nobs, self.converged = model, len(labels), solution.converged
-        self.params, self.start_params = pd.Series(point.params, names), pd.Series(start, names)
-        self.fittedvalues = pd.Series(fitted, labels)
-        self.resid = pd.Series(model.endog - fitted, labels)
-        self.jacobian = as_floats(point.matrix / point.problem.root[:, None])
+        point, names = solution.point, np.array(model.exog_names, dtype=object)
+        self.model, self.nobs, self.converged = model, len(model.endog), solution.converged
+        self._params, self._start = point.params, start
+        self._fitted = np.array(point.problem.mean(point.params), dtype=float)
+        self.jacobian = point.matrix / point.problem.root[:, None]
         self._tangent, self._free, self._exact = point.tangent, ~point.held, point.problem.exact
         self._known = self._free.copy()
-        self._known[self._free] = point.tangent.estimable(np.eye(np.count_nonzero(self._free)))
+        self._known[self._free] = point.tangent.estimable(np.eye(len(point.tangent.lengths)))
         self.redundant = list(names[self._free & ~self._known])
         self.at_bounds = list(names[point.held])
         estimated = point.tangent.rank + int(np.sum(point.held & (model.lower < model.upper)))
@@ -78,11 +74,11 @@ class NonlinearResults(WaldResults):
         spread = self.nobs * (np.log(2 * np.pi * self.ssr / self.nobs) + 1)
         self.llf = float(np.log(model.weights).sum() - spread) / 2
         self.trouble = self._describe_trouble(solution)
-        self._covariance = estimate_covariance(point.tangent.basis, self.wresid, self.df_resid)
+        self._covariance = classical(self.scale, point.tangent.rank, self.df_resid)
         self.use_t, self.df_inference = True, self.df_resid
 
     def _describe_trouble(self, solution: Solution) -> str:
-        tangent, names = self._tangent, self.params.index[self._free]
+        tangent, names = self._tangent, np.array(self.model.exog_names, dtype=object)[self._free]
         if solution.degenerate:
             idle = names[tangent.lengths == 0]
             cause = (
@@ -95,7 +91,7 @@ class NonlinearResults(WaldResults):
                 "Try other starting values, bounds or a simpler model."
             )
         if not solution.stationary:
-            moves = np.abs(solution.point.step[self._free]) * tangent.lengths
+            moves = solution.point.moves
             return (
                 "The fit did not converge: the search stopped with "
                 f"{listed(names[~(moves < 0.1 * moves.max())])} still moving. Try other starting "
@@ -110,6 +106,26 @@ class NonlinearResults(WaldResults):
             )
         return ""
 
+    @cached_property
+    def params(self) -> pd.Series:  # type: ignore[override]
+        """The estimates, in the order of ``start``."""
+        return pd.Series(self._params, self.model.exog_names, copy=True)
+
+    @property
+    def start_params(self) -> pd.Series:
+        """Where the search began."""
+        return pd.Series(self._start, self.model.exog_names, copy=True)
+
+    @cached_property
+    def fittedvalues(self) -> pd.Series:
+        """The fitted mean, with the labels of the rows that were used."""
+        return pd.Series(self._fitted, self.model.sample.rows.labels, copy=True)
+
+    @cached_property
+    def resid(self) -> pd.Series:
+        """The response less the fitted mean, without weights."""
+        return pd.Series(self.model.endog - self._fitted, self.model.sample.rows.labels)
+
     @property
     def df_modelwc(self) -> int:
         """The number of parameters that were estimated and are not redundant."""
@@ -123,7 +139,7 @@ class NonlinearResults(WaldResults):
     @property
     def wresid(self) -> FloatArray:
         """The residuals times the square roots of the weights."""
-        return self.resid.to_numpy() * np.sqrt(self.model.weights)
+        return (self.model.endog - self._fitted) * np.sqrt(self.model.weights)
 
     @property
     def mse_resid(self) -> float:
@@ -178,20 +194,26 @@ class NonlinearResults(WaldResults):
         use_t : bool, optional
             By default Student's law serves the classical covariance, and the normal the others.
         """
+
+        def record() -> MeanFit:
+            return replace(self._record(), covariates=make_covariates(self.model.sample.raw)[0])
+
         results = copy(self)
         with serial_blas():
             results._covariance = covariance = estimate_covariance(
-                self._tangent.basis, self.wresid, self.df_resid, cov_type, cov_kwds, self._record
+                self._tangent.basis, self.wresid, self.df_resid, cov_type, cov_kwds, record
             )
         results.use_t = covariance.cov_type == "nonrobust" if use_t is None else bool(use_t)
         results.df_inference = covariance.dof
         return results
 
     def _evaluate(self, exog: Any) -> tuple[Any, Any, pd.Index]:
-        """Return the mean and the user's Jacobian on new data, and its labels."""
+        """Return the mean and its Jacobian (or None) on new data, and its labels."""
         inputs, count = self.model.mean.read(exog)
         labelled = isinstance(exog, pd.Series | pd.DataFrame) and len(exog) == count
-        return *self.model.bind(inputs, count), exog.index if labelled else pd.RangeIndex(count)
+        return *self.model.mean.bind(inputs, count), exog.index if labelled else pd.RangeIndex(
+            count
+        )
 
     def predict(self, exog: Any = None) -> pd.Series:
         """Return the fitted mean at new covariates: a frame, a dict of columns, or an array."""
@@ -199,7 +221,7 @@ class NonlinearResults(WaldResults):
             return self.fittedvalues.copy()
         mean, _, labels = self._evaluate(exog)
         with np.errstate(all="ignore"):
-            return pd.Series(mean(self.params.to_numpy()), labels, dtype=float)
+            return pd.Series(mean(self._params), labels, dtype=float)
 
     def get_prediction(self, exog: Any = None, weights: Any = None) -> "PredictionResults":
         """Return predictions with delta-method intervals, as ``OLSResults.get_prediction`` does.
@@ -212,14 +234,15 @@ class NonlinearResults(WaldResults):
             values, slopes, labels = self.fittedvalues.to_numpy(), self.jacobian, self.resid.index
             weights = self.model.weights if weights is None else weights
         else:
-            (mean, gradient, labels), params = self._evaluate(exog), self.params.to_numpy()
+            (mean, gradient, labels), params = self._evaluate(exog), self._params
             with np.errstate(all="ignore"):
                 values = np.array(mean(params), dtype=float)
             present = np.isfinite(values)
             slopes = np.full((len(values), len(params)), np.nan)
             if gradient is not None:
-                slopes = gradient(params)
-            elif present.any():
+                with np.errstate(all="ignore"):
+                    slopes = gradient(params)
+            if present.any() and not np.isfinite(slopes[present]).all():
                 slopes[present] = jacobian(lambda point: mean(point)[present], params)
         slopes = slopes[:, self._free]
         # Working in the tangent plane keeps the digits that a near-singular covariance loses.
@@ -230,16 +253,12 @@ class NonlinearResults(WaldResults):
         law = "t" if self.use_t else "norm"
         return PredictionResults(values, variance, noise, self.df_inference, law, labels)
 
-    def _record(self, covariates: Any = None, data: Any = None) -> MeanFit:
+    def _record(self, data: Any = None) -> MeanFit:
         model, rows = self.model, self.model.sample.rows
         if data is not None:
             aligner = aligner_of(rows)
             rows = rows_from(replace(aligner, tables=(as_table(data), *aligner.tables)))
-        found, notes = (
-            make_covariates(model.sample.raw)
-            if covariates is None
-            else read_covariates(covariates, rows)
-        )
+        notes: tuple[str, ...] = ()
         free = self._free.copy()
         free[self._free] = self._tangent.independent()
         if not free.all():
@@ -247,18 +266,18 @@ class NonlinearResults(WaldResults):
             notes += (f"Held at the fitted value, as redundant or at a bound: {held}.",)
         return MeanFit(
             response=model.endog,
-            fitted=as_floats(self.fittedvalues),
+            fitted=self._fitted,
             jacobian=as_floats(self.jacobian[:, free]),
-            params=self.params.to_numpy()[free],
+            params=self._params[free],
             param_names=tuple(self.params.index[free]),
             rows=rows,
-            covariates=found,
+            covariates=(),
             response_name=model.endog_names,
             model_name="NonlinearModel",
             formula=model.formula,
             weights=model.sample.weights,
             linear=False,
-            refit=model.refitter(self.params.to_numpy(), free, self._exact),
+            refit=model.refitter(self._params, free, self._exact),
             aic=self.aic,
             bic=self.bic,
             notes=notes,
@@ -274,10 +293,10 @@ class NonlinearResults(WaldResults):
         """
         if not self.converged:
             raise UnsupportedFitError(self.trouble)
-        record = self._record(covariates, data)
+        record = self._record(data)
         if self._covariance.declares_dependence:
-            return replace(record, cov_type=self.cov_type, cov_kwds=self.cov_kwds)
-        return record
+            record = replace(record, cov_type=self.cov_type, cov_kwds=self.cov_kwds)
+        return finish(Draft(record, partial(make_covariates, self.model.sample.raw)), covariates)
 
     def summary(self, alpha: float = 0.05) -> Summary:
         """Return the estimates and the fit's statistics, with notes on anything amiss."""

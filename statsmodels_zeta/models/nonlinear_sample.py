@@ -71,8 +71,8 @@ def read_sample(
     if missing == "raise" and not keep.all():
         names = [name for name, column in checked.items() if pd.isna(column).any()]
         raise ValueError(
-            f"{np.count_nonzero(~keep)} row(s) have missing values ({listed(names) or 'in a term'}); "
-            "drop them, or pass missing='drop'"
+            f"{np.count_nonzero(~keep)} row(s) have missing values "
+            f"({listed(names) or 'in a term'}); drop them, or pass missing='drop'"
         )
     if weights is not None:
         keep &= weights > 0

@@ -1,130 +1,18 @@
-"""Nonlinear least squares on arrays, with a verdict that does not rest on the optimiser's word."""
+"""The search for a minimum, with a verdict that does not rest on the optimiser's word."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
-from scipy.optimize import least_squares
+from scipy.optimize import least_squares, leastsq, minimize_scalar
 
 from statsmodels_zeta.core.arrays import BoolArray, FloatArray
-from statsmodels_zeta.core.derivatives import complex_step, differentiate
+from statsmodels_zeta.models.nonlinear_problem import Point, Problem, Tangent
 
-_EPS = np.finfo(float).eps
-# How much of the residuals' length a further Gauss-Newton step may promise to remove.
-_CONVERGED, _POLISHED = 1e-6, 1e-11
-_REJECTED = 1e100  # stands in for a residual that is not finite
 _MOST_POLISHING_STEPS = 50
-
-
-@dataclass(frozen=True, eq=False)
-class Problem:
-    """The sum of squares of ``root * (response - mean(params))``, within bounds.
-
-    Attributes
-    ----------
-    gradient : callable or None
-        The user's Jacobian of ``mean``.
-    exact : bool
-        Whether complex steps are believed to work.
-    """
-
-    mean: Callable[[Any], Any]
-    response: FloatArray
-    root: FloatArray
-    lower: FloatArray
-    upper: FloatArray
-    gradient: Callable[[FloatArray], FloatArray] | None = None
-    exact: bool = True
-
-    def residuals(self, params: FloatArray) -> FloatArray:
-        """Return weighted residuals, which are NaN outside the function's domain."""
-        try:
-            return self.root * (self.mean(params) - self.response)
-        except (ArithmeticError, ValueError):
-            return np.full(len(self.response), np.nan)
-
-    def jacobian(self, params: FloatArray) -> FloatArray:
-        """Return the Jacobian of the unweighted mean."""
-        if self.gradient is not None:
-            return self.gradient(params)
-        stepped = complex_step(self.mean, params) if self.exact else None
-        if stepped is not None and np.isfinite(stepped).all():
-            return stepped
-        return differentiate(self.mean, params, self.exact).matrix
-
-    def weighted_jacobian(self, params: FloatArray) -> FloatArray:
-        """Return the Jacobian of the residuals, with zeros where it does not exist."""
-        matrix = self.jacobian(params) * self.root[:, None]
-        return matrix if np.isfinite(matrix).all() else np.where(np.isfinite(matrix), matrix, 0.0)
-
-    @property
-    def precision(self) -> float:
-        """The relative size below which a direction of the Jacobian is taken for rounding."""
-        return 1e-12 if self.exact else 1e-8
-
-
-class Tangent:
-    """The directions that the columns of a Jacobian span, whatever their units."""
-
-    def __init__(self, matrix: FloatArray, precision: float) -> None:
-        self.lengths = np.sqrt(np.einsum("ij,ij->j", matrix, matrix))
-        self._scale = np.where(self.lengths > 0, self.lengths, 1.0)
-        left, values, right = np.linalg.svd(matrix / self._scale, full_matrices=False)
-        self.rank = rank = int(np.count_nonzero(values > precision))
-        self.basis = left[:, :rank]
-        # Maps coordinates in the basis to changes in the parameters.
-        self.inverse = right[:rank].T / values[:rank] / self._scale[:, None]
-        self._null = right[rank:]
-
-    def estimable(self, gradients: FloatArray) -> BoolArray:
-        """Return which rows of ``gradients`` belong to functions that the data determine."""
-        scaled = gradients / self._scale
-        lost = np.linalg.norm(scaled @ self._null.T, axis=1)
-        return ~(lost > 1e-6 * np.linalg.norm(scaled, axis=1))
-
-    def independent(self) -> BoolArray:
-        """Mark ``rank`` columns that span the rest, leaving out late ones where possible."""
-        keep, null = np.ones(len(self.lengths), dtype=bool), self._null
-        while len(null):
-            reach = np.abs(null).max(axis=0)
-            column = np.flatnonzero(reach > 0.1 * reach.max())[-1]
-            row = np.abs(null[:, column]).argmax()
-            keep[column] = False
-            null = np.delete(
-                null - np.outer(null[:, column] / null[row, column], null[row]), row, 0
-            )
-        return keep
-
-
-class Point:
-    """The problem linearised at some parameters."""
-
-    def __init__(self, problem: Problem, params: FloatArray) -> None:
-        self.problem, self.params = problem, params
-        self.residuals = problem.residuals(params)
-        self.ssr = float(self.residuals @ self.residuals)
-        self.matrix = problem.weighted_jacobian(params)
-        slope = self.residuals @ self.matrix
-        self.held: BoolArray = ((params <= problem.lower) & (slope >= 0)) | (
-            (params >= problem.upper) & (slope <= 0)
-        )
-        self.tangent = Tangent(self.matrix[:, ~self.held], problem.precision)
-        coordinates = self.residuals @ self.tangent.basis
-        self.offset = float(np.linalg.norm(coordinates))
-        self.step = np.zeros_like(params)
-        self.step[~self.held] = -self.tangent.inverse @ coordinates
-
-    @cached_property
-    def rounding(self) -> float:
-        """The length of the residuals that rounding of the data and parameters can explain."""
-        size = np.linalg.norm(self.problem.root * self.problem.response)
-        return float(_EPS * (size + self.tangent.lengths @ np.abs(self.params[~self.held])))
-
-    def within(self, tolerance: float) -> bool:
-        """Bates and Watts' test that the residuals are orthogonal to the tangent plane."""
-        return bool(self.offset <= tolerance * np.sqrt(self.ssr) + 4 * self.rounding)
+_MOST_LEVERAGE = 0.1
+_NUDGES = np.array([1e-7, 1e-6, 1e-5])  # of the mean, relative to the residuals' length
 
 
 @dataclass(frozen=True, eq=False)
@@ -150,42 +38,65 @@ class Solution:
 
 
 def descend(problem: Problem, start: FloatArray, method: str, budget: int) -> FloatArray:
-    """Run SciPy's optimiser once, in units in which the parameters and residuals are near 1."""
+    """Run SciPy's optimiser once, for at most ``budget`` steps."""
     free = problem.lower < problem.upper
-    if not free.any():
-        return start
-    unit = np.where(start == 0, 1.0, np.abs(start))[free]
-    size = float(np.linalg.norm(problem.residuals(start))) or 1.0
-
-    def expand(scaled: FloatArray) -> FloatArray:
-        params = start.copy()
-        params[free] = scaled * unit
-        return params
-
-    def residuals(scaled: FloatArray) -> FloatArray:
-        values = problem.residuals(expand(scaled)) / size
-        return values if values @ values < _REJECTED else np.full_like(values, _REJECTED)
-
-    lower, upper = problem.lower[free] / unit, problem.upper[free] / unit
-    bounded = np.isfinite(lower).any() or np.isfinite(upper).any()
+    if not free.all():
+        return _descend_in_part(problem, start, free, method, budget)
+    if method == "marquardt" and not problem.bounded:
+        # The routine behind least_squares(method="lm"), whose wrapper doubles a small fit's time.
+        return leastsq(
+            problem.finite_residuals,
+            start,
+            Dfun=lambda params: problem.weighted_jacobian(params).T,
+            col_deriv=True,
+            full_output=True,
+            ftol=1e-13,
+            xtol=1e-15,
+            maxfev=budget,
+        )[0]
+    # The reflective method has absolute thresholds, so parameters and residuals are made near 1.
+    unit = np.where(start == 0, 1.0, np.abs(start))
+    size = np.sqrt(_ssr(problem, start)) or 1.0
     found = least_squares(
-        residuals,
-        start[free] / unit,
-        lambda scaled: problem.weighted_jacobian(expand(scaled))[:, free] * (unit / size),
-        bounds=(lower, upper),
-        method="lm" if method == "marquardt" and not bounded else "trf",
+        lambda scaled: problem.finite_residuals(scaled * unit) / size,
+        start / unit,
+        lambda scaled: problem.weighted_jacobian(scaled * unit) * (unit / size),
+        bounds=(problem.lower / unit, problem.upper / unit),
         x_scale=1.0 if method == "relative" else "jac",
-        ftol=1e-12,
+        ftol=1e-13,
         xtol=1e-15,
-        gtol=1e-15 if method == "marquardt" else None,
+        gtol=1e-15,
         max_nfev=budget,
     )
-    return np.clip(expand(found.x), problem.lower, problem.upper)
+    return np.clip(found.x * unit, problem.lower, problem.upper)
+
+
+def _descend_in_part(
+    problem: Problem, start: FloatArray, free: BoolArray, method: str, budget: int
+) -> FloatArray:
+    def expand(part: Any) -> Any:
+        params = start.astype(part.dtype)
+        params[free] = part
+        return params
+
+    if not free.any():
+        return start
+    smaller = replace(
+        problem,
+        mean=lambda part: problem.mean(expand(part)),
+        gradient=problem.gradient and (lambda part: problem.jacobian(expand(part))[:, free]),
+        lower=problem.lower[free],
+        upper=problem.upper[free],
+    )
+    return expand(descend(smaller, start[free], method, budget))
 
 
 def _onto_bounds(point: Point) -> Point:
     """Finish the approach to a bound, which the reflective method never quite reaches."""
-    problem, slope = point.problem, point.residuals @ point.matrix
+    problem = point.problem
+    if not problem.bounded:
+        return point
+    slope = point.residuals @ point.matrix
     bound = np.where(slope > 0, problem.lower, problem.upper)
     lengths = np.linalg.norm(point.matrix, axis=0)
     gap = np.abs(bound - point.params)
@@ -206,27 +117,51 @@ def _polish(point: Point) -> Point:
     """Take Gauss-Newton steps, which gain digits after the sum of squares has stopped falling."""
     problem = point.problem
     for _ in range(_MOST_POLISHING_STEPS):
-        if point.within(_POLISHED):
+        if point.polished:
             break
         params = np.clip(point.params + point.step, problem.lower, problem.upper)
-        if not np.sqrt(_ssr(problem, params)) <= np.sqrt(point.ssr) * (1 + 1e-13) + point.rounding:
+        residuals = problem.residuals(params)
+        if not np.linalg.norm(residuals) <= np.sqrt(point.ssr) * (1 + 1e-13) + point.rounding:
             break
-        trial = Point(problem, params)
+        trial = Point(problem, params, residuals)
         if not trial.offset < point.offset:
             break
         point = trial
     return point
 
 
-def _corners(point: Point) -> BoolArray:
-    """Mark parameters whose minimum is a corner, as when a breakpoint lands on a data point."""
-    nudge = 1e-6 * np.sqrt(point.ssr)
-    shifts = np.diag(nudge / np.linalg.norm(point.matrix, axis=0))
-    rises = [
-        [_ssr(point.problem, point.params + side * shift) - point.ssr for side in (-1, 1)]
-        for shift in np.nan_to_num(shifts, posinf=0.0)
-    ]
-    return (np.min(rises, axis=1) > 0) & (np.sum(rises, axis=1) > 20 * nudge**2)
+def _nearby_corner(point: Point, index: int) -> float | None:
+    """Return where one parameter's minimum is a corner, as when a breakpoint meets a data point."""
+    problem, shift = point.problem, np.zeros_like(point.params)
+    shift[index] = np.sqrt(point.ssr) / np.linalg.norm(point.matrix[:, index])
+    if point.held[index] or not np.isfinite(shift[index]):
+        return None
+
+    def along(nudge: float) -> float:
+        return _ssr(problem, np.clip(point.params + nudge * shift, problem.lower, problem.upper))
+
+    least = minimize_scalar(along, bounds=(-1e-2, 1e-2), options={"xatol": 1e-11})
+    rises = np.array([[along(least.x - n), along(least.x + n)] for n in _NUDGES]) - least.fun
+    both = rises.sum(axis=1)
+    # A smooth minimum rises by twice the nudge's square, and rounding noise does not grow with it.
+    sharp = both[0] > 10 * point.ssr * _NUDGES[0] ** 2 and (both[1:] > 5 * both[:-1]).all()
+    return point.params[index] + least.x * shift[index] if sharp and rises.min() > 0 else None
+
+
+def _rest_in_corner(point: Point, budget: int) -> Point | None:
+    """Return the minimum over the other parameters, if some stay in a corner throughout."""
+    problem, params = point.problem, point.params.copy()
+    corners = np.zeros(len(params), dtype=bool)
+    for index in range(len(params)):
+        if (corner := _nearby_corner(point, index)) is not None:
+            corners[index], params[index] = True, corner
+    if not corners.any():
+        return None
+    pinned = problem.pinned(corners, params)
+    rest = _polish(_onto_bounds(Point(pinned, descend(pinned, params, "marquardt", budget))))
+    point = Point(problem, rest.params)
+    stays = all(_nearby_corner(point, index) is not None for index in corners.nonzero()[0].tolist())
+    return point if rest.stationary and stays else None
 
 
 def _is_degenerate(point: Point, start: FloatArray) -> bool:
@@ -247,26 +182,46 @@ def _is_degenerate(point: Point, start: FloatArray) -> bool:
 
 def _settle(problem: Problem, params: FloatArray, start: FloatArray, budget: int) -> Solution:
     point = _polish(_onto_bounds(Point(problem, params)))
-    stationary = point.within(_CONVERGED)
-    if not stationary and (corners := _corners(point)).any():
-        lower, upper = (np.where(corners, point.params, b) for b in (problem.lower, problem.upper))
-        pinned = replace(problem, lower=lower, upper=upper)
-        rest = _polish(
-            _onto_bounds(Point(pinned, descend(pinned, point.params, "marquardt", budget)))
-        )
-        point = Point(problem, rest.params)
-        stationary = rest.within(_CONVERGED) and bool(_corners(point)[corners].all())
-    return Solution(point, stationary, _is_degenerate(point, start))
+    minimum = point if point.stationary else _rest_in_corner(point, budget)
+    return Solution(minimum or point, minimum is not None, _is_degenerate(minimum or point, start))
+
+
+def _without_drift(solution: Solution, start: FloatArray, budget: int) -> Solution:
+    """Hold redundant parameters at their starts, or they can wander until digits are lost."""
+    point, spare = solution.point, np.zeros(len(start), dtype=bool)
+    if point.tangent.rank == len(point.tangent.lengths):
+        return solution
+    spare[~point.held] = ~point.tangent.independent()
+    params = descend(point.problem.pinned(spare, start), start, "marquardt", budget)
+    again = _settle(point.problem, params, start, budget)
+    as_good = np.sqrt(again.point.ssr) <= np.sqrt(point.ssr) * (1 + 1e-9) + point.rounding
+    return again if again.converged and as_good else solution
 
 
 def _searches(problem: Problem, start: FloatArray, budget: int) -> Iterator[Solution]:
     """Try trust regions of different shapes, which fail from different starts."""
     for method in ("marquardt", "relative", "reflective"):
         solution = _settle(problem, descend(problem, start, method, budget), start, budget)
-        yield solution
+        yield _without_drift(solution, start, budget)
         if not solution.stationary:  # a fresh trust region often moves on
             params = descend(problem, solution.point.params, "marquardt", budget // 10 + 1)
             yield _settle(problem, params, start, budget)
+
+
+def solve_from_pilot(
+    problem: Problem, pilot: Problem, start: FloatArray, budget: int
+) -> Solution | None:
+    """Search on a sample of the rows and finish on all, or return None if that is unsafe."""
+    found = solve(pilot, start, budget)
+    with np.errstate(all="ignore"):
+        # A feature that rests on a few rows, such as a narrow peak, may be missed by a sample.
+        for tangent in (Point(pilot, start).tangent, found.point.tangent):
+            leverage = np.square(tangent.basis).sum(axis=1).max()
+            if tangent.rank < len(tangent.lengths) or leverage > _MOST_LEVERAGE:
+                return None
+        point = _polish(Point(problem, found.point.params))
+    sound = point.stationary and point.tangent.rank == len(point.tangent.lengths)
+    return Solution(point, stationary=True, degenerate=False) if sound else None
 
 
 def solve(problem: Problem, start: FloatArray, budget: int) -> Solution:

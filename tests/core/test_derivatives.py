@@ -66,5 +66,12 @@ def test_overflow_in_complex_arithmetic_only():
     np.testing.assert_allclose(found[:, 0], x * special.expit(x) * special.expit(-x), atol=1e-9)
 
 
+def test_cancellation_inside_the_function_does_not_discredit_the_complex_step():
+    tail = np.exp(-14 - X)
+    found = differentiate(lambda b: b[0] + (7 - b[0]) / (1 + tail), [4e7])
+    assert found.exact
+    np.testing.assert_allclose(found.matrix[:, 0], tail / (1 + tail), rtol=1e-7)
+
+
 def test_an_unused_parameter_has_a_zero_column():
     assert not jacobian(lambda b: b[0] * X, [1, 2])[:, 1].any()
