@@ -227,9 +227,6 @@ def _check_testable(fit: MeanFit) -> None:
         raise ValueError(
             f"testing {len(fit.params)} parameters needs at least {least} rows, received {fit.nobs}"
         )
-    noise = 1e-11 * np.ptp(fit.response) + 4e-16 * np.abs(fit.response).max()
-    if np.abs(fit.resid).max() <= noise or not np.ptp(fit.response):
-        raise ValueError("the fit is exact or the response constant, so there is nothing to test")
 
 
 def _describe(smoother: LocalSmoother, bandwidth: FloatArray) -> tuple[str, str]:
@@ -262,7 +259,8 @@ def _scores(
 ) -> tuple[FloatArray, str]:
     """Return each kernel's normal score on the data (column 0) and on each draw."""
     # Known cumulants spare the choice of kernel from the luck of the draws.
-    known = not options.reps or (isinstance(dependence, Independent) and len(probes[0][1]) > 1)
+    searching = sum(len(probe.bandwidths) for probe in probes) > 1
+    known = not options.reps or (isinstance(dependence, Independent) and searching)
     grouped = options.reps and null.fit.nobs > _MOST_SINGLE_ROWS
     settings: dict[str, Any] = {"rng": rng, "n_jobs": options.n_jobs, "label": test.name}
     method = "asymptotic"

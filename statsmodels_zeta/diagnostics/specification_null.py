@@ -22,6 +22,7 @@ _MOST_LEVERAGE = 0.9
 _MOST_GROUPS = 256
 _MOST_FLEXIBLE_ENTRIES = 2_000_000
 _FAMILY_CHECKS = 40
+_SHORT_SERIES = 300
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,19 +65,33 @@ class NullModel:
         return basis / root, basis * root
 
     @cached_property
+    def _leverage(self) -> FloatArray:
+        return (np.einsum("ij,ij->i", *self.hat) / self.counts).clip(0, _MOST_LEVERAGE)
+
+    @cached_property
     def errors(self) -> FloatArray:
-        """Residuals at the scale of each row's mean error."""
-        leverage = np.einsum("ij,ij->i", *self.hat) / self.counts
-        return self.resid / np.sqrt(self.counts * (1 - leverage.clip(0, _MOST_LEVERAGE)))
+        """Residuals at the scale of each row's mean error.
+
+        That is HC2's scale at the average leverage, and more beyond it: a row that pulls the fit
+        hides a large error in the others' residuals.
+        """
+        leverage = self._leverage
+        excess = np.maximum((1 - leverage.mean()) / (1 - leverage), 1)
+        return self.resid * excess / np.sqrt(self.counts * (1 - leverage))
 
     def residuals_of(self, errors: FloatArray) -> FloatArray:
-        """Turn rows of errors into columns of residuals as large as the observed ones."""
+        """Turn rows of errors into columns of residuals, all of one size."""
         jacobian, sensitivity = self.hat
         resid = jacobian @ (sensitivity.T @ errors.T)
         np.subtract(errors.T, resid, out=resid)
         squares = np.einsum("i,ij,ij->j", self.weights * self.counts, resid, resid)
-        resid *= np.sqrt(self.weights.sum() / np.maximum(squares, 1e-300))
+        resid *= np.sqrt(self._size / np.maximum(squares, 1e-300))
         return resid
+
+    @cached_property
+    def _size(self) -> float:
+        """The expected weighted sum of squares of a draw's residuals."""
+        return float((self.weights * self.counts * (1 - self._leverage)) @ self.errors**2)
 
     def cumulants(self, view: View) -> FloatArray:
         """Return each kernel's first three cumulants, for independent normal errors."""
@@ -98,10 +113,10 @@ class NullModel:
     def _flexible(self) -> FloatArray:
         """An orthonormal basis of low-order misfit, which must not pass for autocorrelation."""
         fit = self.fit
-        room = min(fit.nobs // 12, _MOST_FLEXIBLE_ENTRIES // fit.nobs)
+        room = min(max(fit.nobs // 60, 2), _MOST_FLEXIBLE_ENTRIES // fit.nobs)
         axes = [covariate.values for covariate in fit.covariates if not covariate.level_count]
         if 2 * len(axes) > room:
-            axes = [fit.fitted] if np.ptp(fit.fitted) else []
+            axes = sorted(axes, key=_roughness)[: max(room // 2, 1)]
         columns = [np.ones(fit.nobs)]
         for values in axes:
             bounded = np.arcsinh((values - values.mean()) / (3 * spread(values)))
@@ -122,6 +137,8 @@ class NullModel:
             copies = find_copies(collapse([c.values for c in fit.covariates]).codes, fit.response)
             if copies is not None:
                 return Clustered(codes=copies)
+            if isinstance(found, Independent) and _is_short_correlated_trend(fit, noise):
+                return choose_dependence(fit, "block", {"block_length": 2})
         return found
 
     def error_law(self, dependence: Dependence, rng: np.random.Generator) -> WildErrors:
@@ -166,6 +183,21 @@ class Groups:
         slots = gather.indices * count + self.labels
         own = np.bincount(slots, gather.data * self.errors, gather.shape[0] * count)
         return own.reshape(-1, count) - gather @ self.jacobian @ self.effects.T
+
+
+def _is_short_correlated_trend(fit: MeanFit, noise: FloatArray) -> bool:
+    """Catch autocorrelation along a sorted covariate, which a short series seldom proves."""
+    steps = (np.diff(c.values) for c in fit.covariates if not c.level_count)
+    if fit.nobs > _SHORT_SERIES or not any((s > 0).all() or (s < 0).all() for s in steps):
+        return False
+    products = noise[1:] * noise[:-1]
+    # Smooth misfit correlates rows two apart as much as neighbours.
+    fades = noise[2:] @ noise[:-2] < 0.65 * products.sum()
+    return bool(fades and products.sum() > 2 * np.linalg.norm(products))
+
+
+def _roughness(values: FloatArray) -> float:
+    return float(np.diff(values).var() / values.var())
 
 
 def _orthonormal(columns: FloatArray) -> FloatArray:

@@ -54,8 +54,8 @@ class LocalPolynomial:
     >>> fit = LocalPolynomial.from_formula("foodexp ~ income", engel, bandwidth=600).fit()
     >>> fit.get_prediction({"income": [600, 1500]}).slopes.round(2)
        income
-    0    0.59
-    1    0.53
+    0    0.61
+    1    0.46
     """
 
     def __init__(

@@ -13,12 +13,13 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtrit
 
-from statsmodels_zeta.core.arrays import FloatArray
+from statsmodels_zeta.core.arrays import BoolArray, FloatArray
 from statsmodels_zeta.core.checks import check_fraction
-from statsmodels_zeta.resampling.runner import replicate
+from statsmodels_zeta.core.compute import row_blocks
 from statsmodels_zeta.smoothing.local import LocalFit, LocalSmoother
+from statsmodels_zeta.smoothing.local_terms import MOST_TERMS, term_count
 from statsmodels_zeta.variance.dependence import Dependence, Independent
-from statsmodels_zeta.variance.wild_errors import wild_errors
+from statsmodels_zeta.variance.wild_errors import WildErrors, wild_errors
 
 _MOST_LEVERAGE = 0.9
 _DRAWS, _DRAWS_FOR_MANY_ROWS, _MANY_ROWS = 400, 100, 20_000
@@ -32,14 +33,20 @@ class Band(NamedTuple):
     centre: FloatArray
     error: FloatArray
     dof: FloatArray
-    widened: np.ndarray
+    widened: BoolArray
 
     def limits(self, alpha: float) -> tuple[FloatArray, FloatArray]:
         """Return the lower and upper limits."""
         # Rounded, so that a few quantiles serve all the points.
-        codes, dofs = pd.factorize(np.exp(np.log(self.dof).round(2)), use_na_sentinel=False)
-        quantiles = stdtrit(dofs, 1 - check_fraction("alpha", alpha) / 2)[codes, None]
-        return self.centre - quantiles * self.error, self.centre + quantiles * self.error
+        codes, logs = pd.factorize(np.log(self.dof).round(2).ravel(), use_na_sentinel=False)
+        quantiles = stdtrit(np.exp(logs), 1 - check_fraction("alpha", alpha) / 2)
+        margin = quantiles[codes].reshape(self.dof.shape) * self.error
+        return self.centre - margin, self.centre + margin
+
+    def curves(self, output: int, alpha: float) -> tuple[FloatArray, FloatArray, FloatArray]:
+        """Return one output's estimates and limits."""
+        low, high = self.limits(alpha)
+        return self.estimate[:, output], low[:, output], high[:, output]
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,28 +63,39 @@ class Surface:
     def slopes(self, response: FloatArray, at: FloatArray | None = None) -> FloatArray:
         """Return local slopes. A local constant fit has none, so a local linear one gives them."""
         smoother = self.smoother.with_degree(max(self.smoother.degree, 1))
-        return _outputs(smoother.fit(response, self.bandwidth, at=at, slopes=True))[:, 1:]
+        fit = smoother.fit(response, self.bandwidth, at=at, slopes=True)
+        return _outputs(fit.fitted, fit.slopes)[:, 1:]
 
     def band(self, at: FloatArray | None = None) -> Band:
         """Return the level and slopes at new points, or at the rows."""
         response, bandwidth = self.response, self.bandwidth
         fit = self.smoother.fit(response, bandwidth, at=at, slopes=self.smoother.degree > 0)
         slopes = self.slopes(response, at) if fit.slopes is None else fit.slopes
-        independent = isinstance(self.dependence, Independent)
-        variances = self._errors**2 if independent else None
-        finer = self._finer.fit(response, bandwidth, at=at, slopes=True, variances=variances)
-        if finer.variance is not None and finer.slope_variance is not None:
-            variance = np.column_stack([finer.variance, finer.slope_variance])
-        else:
-            variance = self._dependent_variance(at)
-        # A variance from the few rows of one window is itself uncertain.
-        dof = np.clip(1 / np.maximum(finer.leverage, 1e-12), 2, max(self.dependence.dof, 2))
-        estimate = np.column_stack([fit.fitted, slopes])
-        return Band(estimate, _outputs(finer), np.sqrt(variance), dof, fit.widened | finer.widened)
+        # The order of the level's bias falls at even degrees, and that of a slope's at odd ones.
+        degree, dimension = self.smoother.degree // 2 * 2 + 2, len(self.smoother.numeric)
+        level = self._corrected(degree, at, slopes=False)
+        affordable = term_count(dimension, degree + 1) <= min(MOST_TERMS, len(response) / 4)
+        slope = self._corrected(degree + affordable, at, slopes=True)
+        parts = (np.hstack([a[:, :1], b[:, 1:]]) for a, b in zip(level[:3], slope[:3], strict=True))
+        centre, error, dof = parts
+        widened = fit.widened | level[3] | slope[3]
+        return Band(np.column_stack([fit.fitted, slopes]), centre, error, dof, widened)
 
-    @cached_property
-    def _finer(self) -> LocalSmoother:
-        return self.smoother.with_degree(self.smoother.degree // 2 * 2 + 2)
+    def _corrected(
+        self, degree: int, at: FloatArray | None, slopes: bool
+    ) -> tuple[FloatArray, FloatArray, FloatArray, BoolArray]:
+        """Return a fit of higher degree, its errors, their freedom, and where it was widened."""
+        smoother = self.smoother.with_degree(degree)
+        variances = self._errors**2 if isinstance(self.dependence, Independent) else None
+        fit = smoother.fit(self.response, self.bandwidth, at=at, slopes=slopes, variances=variances)
+        if fit.variance is None:
+            variance = self._dependent_variance(smoother, at, slopes)
+        else:
+            variance = _outputs(fit.variance, fit.slope_variance)
+        # A variance from the few rows of one window is itself uncertain.
+        dof = np.clip(1 / np.maximum(fit.leverage, 1e-12), 2, max(self.dependence.dof, 2))
+        dof = np.broadcast_to(dof[:, None], variance.shape)
+        return _outputs(fit.fitted, fit.slopes), np.sqrt(variance), dof, fit.widened
 
     @cached_property
     def _errors(self) -> FloatArray:
@@ -88,27 +106,29 @@ class Surface:
         errors[thin] = self.response.std() if thin.all() else errors[~thin].std()
         return errors
 
-    def _dependent_variance(self, at: FloatArray | None) -> FloatArray:
+    def _error_law(self, rng: np.random.Generator) -> WildErrors:
         def residualise(rows: FloatArray) -> FloatArray:
             return rows - self.smoother.fit(rows.T, self.bandwidth).fitted.T
 
-        def squares(generator: np.random.Generator, count: int) -> FloatArray:
-            fit = self._finer.fit(law.draw(generator, count).T, self.bandwidth, at=at, slopes=True)
-            total[:] += np.sum(_outputs(fit) ** 2, axis=2)
-            return np.empty(count)
-
-        rng, rows = np.random.default_rng(self.seed), len(self.response)
         sizes = np.abs(self._errors)
         scale = self.smoother.with_degree(0).fit(sizes, self.bandwidth).fitted
         scale = np.maximum(scale, 0.3 * sizes.mean() + 1e-300)
-        law = wild_errors(self.dependence, self._errors, residualise, scale, rng)
-        total = np.zeros((rows if at is None else len(at), 1 + len(self.smoother.numeric)))
+        return wild_errors(self.dependence, self._errors, residualise, scale, rng)
+
+    def _dependent_variance(
+        self, smoother: LocalSmoother, at: FloatArray | None, slopes: bool
+    ) -> FloatArray:
+        """Average the squared fits to draws of the errors."""
+        rng, rows = np.random.default_rng(self.seed), len(self.response)
+        draw, total = self._error_law(rng).draw, np.zeros(())
         reps = _DRAWS if rows < _MANY_ROWS else _DRAWS_FOR_MANY_ROWS
-        batch = min(100, _BATCH_VALUES // max(rows, len(total)) + 1)
-        replicate(squares, reps, rng=rng, n_jobs=1, batch=batch, label="Bands")
+        batch = min(100, _BATCH_VALUES // max(rows, 0 if at is None else len(at)) + 1)
+        for block in row_blocks(reps, batch):
+            errors = draw(rng, block.stop - block.start).T
+            fit = smoother.fit(errors, self.bandwidth, at=at, slopes=slopes)
+            total = total + np.sum(_outputs(fit.fitted, fit.slopes) ** 2, axis=2)
         return total / reps
 
 
-def _outputs(fit: LocalFit) -> FloatArray:
-    level = fit.fitted[:, None]
-    return level if fit.slopes is None else np.concatenate([level, fit.slopes], axis=1)
+def _outputs(level: FloatArray, slopes: FloatArray | None) -> FloatArray:
+    return level[:, None] if slopes is None else np.concatenate([level[:, None], slopes], axis=1)

@@ -151,7 +151,7 @@ class LocalPolynomialResults:
 
     def _new_points(self, exog: Any) -> tuple[FloatArray, BoolArray, pd.Index]:
         points = self.encode(exog)
-        complete = ~np.isnan(points).any(axis=1)
+        complete = np.isfinite(points.sum(axis=1))
         if not complete.any():
             raise ValueError("the new data has no row without a missing value")
         labelled = isinstance(exog, pd.DataFrame | pd.Series) and len(exog) == len(points)
@@ -211,7 +211,7 @@ class LocalPolynomialResults:
         figure, axes = panels(len(covariates), ax, sharey=True)
         for axis, covariate in zip(axes, covariates, strict=True):
             x, _, band = self._section(covariate)
-            curves = [part[:, 0] for part in (band.estimate, *band.limits(alpha))]
+            curves = band.curves(0, alpha)
             if covariate.levels is not None:
                 draw_levels(axis, covariate.levels, *curves)
             else:
@@ -239,8 +239,8 @@ class LocalPolynomialResults:
         for k, (axis, position) in enumerate(zip(axes, smoother.numeric, strict=True)):
             covariate = smoother.covariates[position]
             x, points, band = self._section(covariate)
-            curves = [part[:, 1 + k] for part in (band.estimate, *band.limits(alpha))]
-            draw_band(axis, x, *curves, label="local")  # type: ignore[call-arg, misc]
+            curves = band.curves(1 + k, alpha)
+            draw_band(axis, x, *curves, label="local")
             if rival is None:
                 axis.axhline(self._linear_slopes[k], color="C3", linestyle="--", label="linear")
             else:
@@ -266,8 +266,11 @@ class LocalPolynomialResults:
         if along.level_count:
             x = np.arange(float(along.level_count))
         else:
-            tail = min(max(0.01, 4 / self.nobs), 0.1)
-            x = np.linspace(*np.quantile(along.values, [tail, 1 - tail]), _PLOT_POINTS)
+            tail = min(max(0.01, 8 / self.nobs), 0.1)
+            low, high = np.quantile(along.values, [tail, 1 - tail])
+            if low == high:
+                low, high = along.values.min(), along.values.max()
+            x = np.linspace(low, high, _PLOT_POINTS)
         columns = (x if c is along else _typical(c) for c in self.surface.smoother.covariates)
         points = np.column_stack(np.broadcast_arrays(*columns))
         return along.decode(x), points, self.surface.band(points)

@@ -27,7 +27,7 @@ from statsmodels_zeta.smoothing.local_terms import Request, term_count
 
 RULES = ("cv", "aic")
 # By number of numeric covariates: how many boxes stand for a large sample during the search.
-_BOXES = {1: 1500, 2: 8000, 3: 20000}
+_BOXES = {1: 1000, 2: 8000, 3: 20000}
 _MOST_LEVEL_COMBINATIONS = 12
 _EXACT_COST, _MOST_COST = 4e6, 2e7
 _LEAST_ODDS = 1e-4
@@ -108,7 +108,10 @@ def _sample(
         folds = np.unique(folds, return_inverse=True)[1] % MOST_FOLDS
     sample = Sample(cells, response, weights, folds)
     if observed is not None and (copies := find_copies(cells.codes, observed)) is not None:
-        first, mass = np.unique(copies, return_index=True)[1], np.bincount(copies, weights)
+        first, mass = (
+            np.unique(copies, return_index=True)[1],
+            as_floats(np.bincount(copies, weights)),
+        )
         sample = sample.rows(first, Cells(cells.points, cells.codes[first]))._replace(weights=mass)
     if not sample.weights.all():
         sample = _subset(sample, np.flatnonzero(sample.weights))
@@ -181,7 +184,7 @@ class _Search:
     def minimise(self, sample: Sample, least: float = 0.0) -> tuple[FloatArray, float]:
         """Scan a common multiple for the best valley, then descend in it."""
         points, smoother, dimension = sample.cells.points, self.smoother, self.dimension
-        exact = points.shape[1] ** 2 * self.pair_cost <= _EXACT_COST
+        exact = not least and points.shape[1] ** 2 * self.pair_cost <= _EXACT_COST
         accuracy = EXACT if exact else ROUGH
         criterion = Criterion(sample, self.rule, smoother.degree, dimension, accuracy)
         # A window narrower than the usual gap between distinct values changes nothing more.

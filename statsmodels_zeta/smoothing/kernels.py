@@ -1,6 +1,7 @@
 """Smoothing kernels. A new one of the family (1 − |u|^a)^b is one line of ``KERNELS``."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from math import comb, gamma, inf, pi, sqrt
 
 import numpy as np
@@ -59,7 +60,7 @@ class Kernel:
         """K(0)."""
         return 1 / sqrt(2 * pi) if self.is_gaussian else 1 / self._integral(0, self.outer)
 
-    @property
+    @cached_property
     def coefficients(self) -> FloatArray:
         """K(u)/K(0) as a polynomial in |u|, lowest power first. Not for the Gaussian."""
         values = np.zeros(self.inner * self.outer + 1)

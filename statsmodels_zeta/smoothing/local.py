@@ -243,7 +243,7 @@ class CellData(NamedTuple):
     ) -> tuple[Estimates, BoolArray]:
         """Fit at ``targets``, doubling windows that leave an output open, and mark those."""
         found = self.estimate(window, targets)
-        widened = ~found.determined.all(axis=0)
+        widened = np.asarray(~found.determined.all(axis=0))
         pending = np.flatnonzero(widened)
         numeric = slice(window.dimension)
         while len(pending):

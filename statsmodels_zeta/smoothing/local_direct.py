@@ -1,5 +1,7 @@
 """Exact local sums, pair by pair, for any kernel and any number of covariates and factors."""
 
+from typing import Any
+
 import numpy as np
 
 from statsmodels_zeta.core.arrays import FloatArray, IntArray
@@ -9,7 +11,9 @@ from statsmodels_zeta.smoothing.local_terms import Request, Sums, Window, monomi
 _BATCH = 256
 
 
-def candidates(points: FloatArray, targets: FloatArray, window: Window) -> tuple[IntArray, ...]:
+def candidates(
+    points: FloatArray, targets: FloatArray, window: Window
+) -> tuple[IntArray, IntArray]:
     """Return the range of the sorted points within reach of each target on the first axis."""
     reach = window.widths[0] * window.kernel.reach * (1 + 1e-9) if window.dimension else np.inf
     first, at = points[0], targets[0]
@@ -58,7 +62,7 @@ def _weigh_all(
     outer: int,
     weights: FloatArray,
 ) -> None:
-    start = np.int64(0)
+    start: Any = np.int64(0)  # a literal would compile a second signature
     for i in range(len(weights)):
         _weigh(points, start, len(weights), points, i, widths, ratios, inner, outer, weights[i])
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from statsmodels_zeta.core.arrays import FloatArray
+from statsmodels_zeta.core.arrays import FloatArray, IntArray
 from statsmodels_zeta.core.compute import compiled
 from statsmodels_zeta.smoothing.local_solve import recentre
 from statsmodels_zeta.smoothing.local_terms import Request, Sums
@@ -18,17 +18,19 @@ def running_sums(points: FloatArray, request: Request, targets: FloatArray) -> S
     """
     kernel, width = request.window.kernel, request.window.widths[0]
     coefficients, count = kernel.coefficients, targets.shape[1]
+    lengths = request.counts + (len(coefficients) - 1)
     moments = np.zeros((request.counts.sum(), count))
-    offsets, lever = np.empty((1, count)), np.zeros(count)
+    powers, offsets, lever = np.empty((lengths.sum(), count)), np.empty((1, count)), np.zeros(count)
     for side in (_LEFT, _RIGHT) if kernel.inner % 2 else (_WHOLE,):
         signed = coefficients * (side or 1) ** np.arange(len(coefficients))
-        row = 0
-        for values, order in zip(request.values, request.orders, strict=True):
-            powers = np.empty((order + len(coefficients), count))
-            _slide(points[0], values, targets[0], width, side, powers, offsets[0], lever)
-            recentre(powers, offsets, len(powers) - 1)
-            _combine(powers, signed, moments[row : row + order + 1])
-            row += order + 1
+        _slide(
+            points[0], request.values, lengths, targets[0], width, side, powers, offsets[0], lever
+        )
+        row = first = 0
+        for order, length in zip(request.orders, lengths.tolist(), strict=True):
+            recentre(powers[first : first + length], offsets, length - 1)
+            _combine(powers[first : first + length], signed, moments[row : row + order + 1])
+            row, first = row + order + 1, first + length
     return Sums(moments, lever)
 
 
@@ -36,6 +38,7 @@ def running_sums(points: FloatArray, request: Request, targets: FloatArray) -> S
 def _slide(
     x: FloatArray,
     values: FloatArray,
+    lengths: IntArray,
     targets: FloatArray,
     width: float,
     side: int,
@@ -65,12 +68,16 @@ def _slide(
             low = high = start
             for k in range(len(totals)):
                 totals[k] = 0.0
-        for first, last, sign in ((high, stop, 1.0), (low, start, -1.0)):
-            for j in range(first, last):
-                term, z = sign * values[j], (x[j] - anchor) * scale
-                for k in range(len(totals)):
-                    totals[k] += term
+        entering = stop - high
+        for move in range(entering + start - low):
+            j = np.uint64(high + move if move < entering else low + move - entering)
+            z, sign, row = (x[j] - anchor) * scale, 1.0 if move < entering else -1.0, 0
+            for channel in range(len(lengths)):
+                term = sign * values[channel, j]
+                for _ in range(lengths[channel]):
+                    totals[np.uint64(row)] += term
                     term *= z
+                    row += 1
         low, high = start, stop
         for k in range(len(totals)):
             powers[k, t] = totals[k]

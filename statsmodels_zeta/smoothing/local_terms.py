@@ -1,7 +1,7 @@
 """The monomials of a local polynomial, and the windows in which they are summed."""
 
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, lru_cache
 from itertools import combinations_with_replacement
 from math import comb, sqrt
 from typing import NamedTuple
@@ -138,7 +138,12 @@ class Request(NamedTuple):
     @property
     def counts(self) -> IntArray:
         """The number of sums for each row of ``values``."""
-        return as_ints([term_count(len(self.units), order) for order in self.orders])
+        return _counts(len(self.units), self.orders)
+
+
+@lru_cache
+def _counts(dimension: int, orders: tuple[int, ...]) -> IntArray:
+    return as_ints([term_count(dimension, order) for order in orders])
 
 
 class Sums(NamedTuple):

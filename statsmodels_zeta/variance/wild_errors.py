@@ -15,6 +15,8 @@ from statsmodels_zeta.variance.serial import Serial
 _ENOUGH_UNITS = 12
 _MOST_LAGS = 24
 _PARAMETER_DRAWS = 64
+# Refits understate the estimate's error, as they start from a model that is too little persistent.
+_CAUTION = 1.4
 _LONG_SERIES = 20_000  # from here on, the error of an autoregression's fit is negligible
 
 Filter = Callable[[FloatArray], FloatArray]
@@ -80,7 +82,8 @@ def wild_errors(
         refits = [
             _burg(row, len(partials))[0] for row in standardised(model(rng, _PARAMETER_DRAWS))
         ]
-        reflected = np.tanh(2 * np.arctanh(partials) - np.arctanh(refits))
+        misses = np.arctanh(refits) - np.arctanh(partials)
+        reflected = np.tanh(np.arctanh(partials) - _CAUTION * misses)
         model = _Autoregression(reflected, innovations, order, scale)
     return WildErrors(model, f"wild, AR({len(partials)})")
 
@@ -102,11 +105,11 @@ class _Autoregression:
 
 
 def _lag_count(series: FloatArray) -> int:
-    """Choose the order by Hannan and Quinn's criterion."""
+    """Choose the order by the Bayesian information criterion."""
     size = len(series)
-    partials = _burg(series[:_LONG_SERIES], min(_MOST_LAGS, size // 10 + 1))[0]
+    partials = _burg(series[:_LONG_SERIES], min(_MOST_LAGS, max(size // 40, 1)))[0]
     size = min(size, _LONG_SERIES)
-    steps = size * np.log1p(-(partials**2)) + 2 * np.log(np.log(size + 16))
+    steps = size * np.log1p(-(partials**2)) + np.log(size)
     return int(np.cumsum(steps).argmin()) + 1
 
 
@@ -115,7 +118,7 @@ def _burg(series: FloatArray, lags: int) -> tuple[FloatArray, FloatArray]:
     partials, forward, backward = np.empty(lags), series.copy(), series
     for k in range(lags):
         ahead, behind = forward[k + 1 :], backward[:-1]
-        ratio = 2 * (ahead @ behind) / (ahead @ ahead + behind @ behind + 1e-300)
+        ratio = float(2 * (ahead @ behind) / (ahead @ ahead + behind @ behind + 1e-300))
         partials[k] = partial = min(max(ratio, -0.999), 0.999)
         backward = behind - partial * ahead
         ahead -= partial * behind

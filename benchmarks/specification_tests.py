@@ -1,0 +1,113 @@
+"""Size and power of the kernel specification tests, beside RESET.
+
+python -m benchmarks.specification_tests [runs] [text that a design's name contains]
+"""
+
+import sys
+
+import numpy as np
+import pandas as pd
+import statsmodels.api as sm
+from scipy.signal import lfilter
+from statsmodels.stats.diagnostic import linear_reset
+
+import statsmodels_zeta as smz
+
+
+def autoregression(rng, n, rho):
+    return lfilter([np.sqrt(1 - rho**2)], [1, -rho], rng.normal(size=n + 100))[100:]
+
+
+COVARIATES = {
+    "uniform": lambda rng, n: rng.uniform(-1.7, 1.7, size=(n, 1)),
+    "log-normal": lambda rng, n: rng.lognormal(size=(n, 1)),
+    "2 normal": lambda rng, n: rng.normal(size=(n, 2)),
+    "10 normal": lambda rng, n: 0.8 * rng.normal(size=(n, 10)) + 0.6 * rng.normal(size=(n, 1)),
+    "AR(0.9)": lambda rng, n: autoregression(rng, n, 0.9)[:, None],
+    "trend": lambda rng, n: np.linspace(-1.7, 1.7, n)[:, None],
+}
+ERRORS = {
+    "normal": lambda rng, x: rng.normal(size=len(x)),
+    "skewed": lambda rng, x: rng.exponential(size=len(x)) - 1,
+    "unequal t(5)": lambda rng, x: (0.2 + abs(x[:, 0])) * rng.standard_t(5, len(x)),
+    "AR(0.6)": lambda rng, x: autoregression(rng, len(x), 0.6),
+    "unequal AR(0.6)": lambda rng, x: (0.2 + abs(x[:, 0])) * autoregression(rng, len(x), 0.6),
+}
+MISFITS = {
+    "none": lambda x: 0,
+    "parabola": lambda x: 0.25 * x[:, 0] ** 2,
+    "parabola without a slope": lambda x: 0.25 * x[:, 0] ** 2 - x[:, 0],
+    "wave": lambda x: 0.45 * np.sin(6 * x[:, 0]),
+    "bump": lambda x: np.exp(-((4 * x[:, 0] - 2) ** 2)),
+    "interaction": lambda x: 0.25 * x[:, 0] * x[:, 1],
+}
+
+
+def linear(covariate, error, misfit="none", n=200):
+    def simulate(rng):
+        x = COVARIATES[covariate](rng, n)
+        y = x.sum(axis=1) + MISFITS[misfit](x) + ERRORS[error](rng, x)
+        return sm.OLS(y, sm.add_constant(x)).fit()
+
+    return f"{covariate} x, {error} errors, n = {n}; misfit: {misfit}", simulate
+
+
+def clustered(rng):
+    groups = np.repeat(np.arange(30), 8)
+    x, u = rng.normal(size=(2, 30))[:, groups] + rng.normal(size=(2, 240)) * [[0.3], [1]]
+    return sm.OLS(x + u, sm.add_constant(x)).fit(cov_type="cluster", cov_kwds={"groups": groups})
+
+
+def logit(rng):
+    x = sm.add_constant(rng.normal(size=(300, 2)))
+    y = 1.0 * (x @ [-0.5, 1, 1] > rng.logistic(size=300))
+    return sm.GLM(y, x, sm.families.Binomial()).fit()
+
+
+def overdispersed(rng):
+    x = sm.add_constant(rng.normal(size=300))
+    y = rng.poisson(np.exp(x @ [1, 0.6]) * rng.gamma(2, 0.5, 300))
+    return sm.GLM(y, x, sm.families.Poisson()).fit()
+
+
+DESIGNS = dict(
+    [
+        linear("uniform", "normal", n=50),
+        linear("uniform", "skewed"),
+        linear("log-normal", "unequal t(5)"),
+        linear("2 normal", "unequal t(5)"),
+        linear("10 normal", "normal"),
+        linear("uniform", "unequal t(5)", n=6000),
+        ("logit, n = 300; misfit: none", logit),
+        ("overdispersed Poisson, n = 300; misfit: none", overdispersed),
+        ("30 declared clusters of 8; misfit: none", clustered),
+        *(linear(x, "AR(0.6)") for x in ("uniform", "AR(0.9)", "trend")),
+        linear("trend", "AR(0.6)", n=100),
+        linear("trend", "AR(0.6)", n=6000),
+        linear("AR(0.9)", "unequal AR(0.6)"),
+        *(linear("uniform", "normal", misfit) for misfit in list(MISFITS)[1:5]),
+        linear("10 normal", "normal", "parabola", 500),
+        linear("10 normal", "normal", "interaction", 500),
+        linear("AR(0.9)", "AR(0.6)", "parabola", 500),
+    ]
+)
+
+
+def pvalues(fit, seed):
+    kernel_tests = [test(fit, reps=199, rng=seed).pvalue for test in (smz.hardle_mammen, smz.zheng)]
+    if not isinstance(fit.model, sm.OLS):
+        return [*kernel_tests, np.nan]
+    return [*kernel_tests, float(linear_reset(fit, cov_type="HC3").pvalue)]
+
+
+def rejection_rates(simulate, runs):
+    found = np.array(
+        [pvalues(simulate(np.random.default_rng([run, 1])), run) for run in range(runs)]
+    )
+    return 100 * np.where(np.isnan(found), np.nan, found <= 0.05).mean(axis=0)
+
+
+if __name__ == "__main__":
+    runs, text = int((sys.argv[1:] or [1000])[0]), "".join(sys.argv[2:])
+    rates = {name: rejection_rates(draw, runs) for name, draw in DESIGNS.items() if text in name}
+    print(pd.DataFrame(rates, ["hardle_mammen", "zheng", "RESET"]).T.round(1).to_string())

@@ -1,0 +1,149 @@
+import json
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.api as sm
+import statsmodels.formula.api as smf
+from joblib import parallel_config
+from numpy.testing import assert_allclose
+from scipy.signal import lfilter
+
+from benchmarks.specification_tests import clustered, linear, logit
+from statsmodels_zeta import NonlinearModel, hardle_mammen, zheng
+from statsmodels_zeta.variance.wild_errors import _burg, _colour
+from tests.smoothing.naive_local import kernel_weights
+
+BOTH = pytest.mark.parametrize("test", [hardle_mammen, zheng])
+
+
+@pytest.fixture
+def data():
+    rng = np.random.default_rng(0)
+    x, z, noise = rng.normal(size=(3, 150))
+    return pd.DataFrame({"y": x + z + x * z / 6 + noise, "x": x, "z": z})
+
+
+@pytest.mark.filterwarnings("ignore:The design matrix is rank-deficient")
+@pytest.mark.parametrize("case", ["cms_cps71_quadratic", "cms_cps71_quintic", "cms_wage1"])
+def test_zheng_equals_npcmstest(reference_data, case):
+    stored = json.loads((reference_data / "oracles/np.json").read_text())[case]
+    frame = pd.read_csv(reference_data / f"np/{case.split('_')[1]}.csv")
+    fit = smf.ols(stored["formula"].replace("^", "**"), frame).fit()
+    result = zheng(fit, bandwidth=stored["bw"], kernel="gaussian", reps=0)
+    assert_allclose(result.statistic, stored["Jn"], atol=1e-6, rtol=0)
+    assert_allclose(result.pvalue, stored["p_asymptotic"], rtol=1e-5)
+
+
+def test_statistics_and_pvalues_equal_a_naive_bootstrap(data):
+    fit, x, h = smf.ols("y ~ x + z", data).fit(), data[["x", "z"]].to_numpy(), [1.5, 2.0]
+    kernel = np.array([kernel_weights(x, point, h) for point in x])
+    apart = kernel - np.diag(kernel.diagonal())
+    sizes = fit.resid.to_numpy() / np.sqrt(1 - fit.get_influence().hat_matrix_diag)
+    errors = np.random.default_rng(1).choice([-1, 1], (150, 4000)) * sizes[:, None]
+    e = np.column_stack([fit.resid, errors - fit.model.exog @ fit.model.pinv_wexog @ errors])
+    distance = np.sqrt(3) * np.sum((kernel @ e / kernel.sum(axis=1)[:, None]) ** 2, axis=0)
+    correlation = np.sum(e * (apart @ e), axis=0) / np.sqrt(2 * np.sum(e**2 * (apart**2 @ e**2), 0))
+    for test, naive in ((hardle_mammen, distance), (zheng, correlation)):
+        result = test(fit, bandwidth=h, reps=3999)
+        assert_allclose(result.statistic, naive[0])
+        assert_allclose(result.pvalue, np.mean(naive >= naive[0]), atol=0.04)
+
+
+@pytest.mark.parametrize(
+    "simulate",
+    [linear("uniform", "unequal t(5)")[1], linear("trend", "AR(0.6)")[1], clustered, logit],
+    ids=["heteroskedastic", "autocorrelated", "clustered", "logit"],
+)
+def test_pvalues_of_right_models_are_spread_evenly(simulate):
+    rng = np.random.default_rng(2)
+    pvalues = np.array([zheng(simulate(rng), reps=39, rng=rng).pvalue for _ in range(80)])
+    assert np.mean(pvalues <= 0.05) < 0.12
+    assert 0.4 < pvalues.mean() < 0.63
+
+
+@BOTH
+@pytest.mark.parametrize("n", [600, 8000])
+def test_an_interaction_is_found_among_many_covariates(test, n):
+    rng = np.random.default_rng(3)
+    frame = pd.DataFrame(rng.normal(size=(n, 8)), columns=list("abcdefgh"))
+    frame["k"] = rng.choice(list("uvw"), n)
+    frame["y"] = frame.a + 12 / np.sqrt(n) * frame.c * frame.f + rng.normal(size=n)
+    formula = "y ~ a + b + c + d + e + f + g + h + k"
+    result = test(formula, frame, reps=199)
+    assert (result.pvalue, list(result.bandwidth.index)) == (0.005, ["c", "f"])
+    assert test(formula + " + c:f", frame, reps=199).pvalue > 0.05
+
+
+def test_nonlinear_and_count_fits():
+    rng = np.random.default_rng(4)
+    x = rng.uniform(0, 3, 400)
+    frame = pd.DataFrame({"x": x, "y": rng.poisson(20 * x / (1 + x))})
+    right = NonlinearModel.from_formula("y ~ a * x / (b + x)", frame, start={"a": 9, "b": 2}).fit()
+    assert hardle_mammen(right).pvalue > 0.05
+    assert hardle_mammen(smf.poisson("y ~ x", frame).fit(disp=0)).pvalue == 0.001
+    frame["y"] = rng.poisson(np.exp(x))
+    result = hardle_mammen(smf.poisson("y ~ x", frame).fit(disp=0))
+    assert (result.method, result.pvalue > 0.05) == ("fitted family", True)
+
+
+@BOTH
+def test_frequency_weights_act_like_the_rows_they_stand_for(test):
+    rng = np.random.default_rng(5)
+    x = rng.integers(10, size=900)
+    frame = pd.DataFrame({"x": x, "y": 1 * (rng.logistic(size=900) < (x - 4) / 3)})
+    counted, family = frame.value_counts().reset_index(), sm.families.Binomial()
+    long = test(smf.glm("y ~ x", frame, family=family).fit(), bandwidth=2)
+    fit = smf.glm("y ~ x", counted, family=family, freq_weights=counted["count"]).fit()
+    short = test(fit, bandwidth=2, cov_type="iid")
+    assert_allclose(short.statistic, long.statistic, rtol=1e-6)
+    assert_allclose(short.pvalue, long.pvalue, atol=0.08)
+
+
+@BOTH
+def test_repeated_rows_are_not_misfit(test, data):
+    once, often = (test("y ~ x * z", frame).pvalue for frame in (data, pd.concat([data] * 4)))
+    assert_allclose(often, once, atol=0.15)
+
+
+def test_units_order_seed_and_workers_leave_the_statistic_alone(data):
+    result = zheng("y ~ x + z", data)
+    moved = data.assign(x=1e-6 * data.x, z=data.z + 1e3, y=1e8 * data.y).sample(150, random_state=0)
+    assert_allclose(zheng("y ~ x + z", moved, rng=5).statistic, result.statistic, rtol=1e-6)
+    with parallel_config("threading"):
+        assert np.array_equal(zheng("y ~ x + z", data, n_jobs=2).scores, result.scores)
+
+
+@BOTH
+def test_a_saturated_model_leaves_nothing_to_test(test, data):
+    result = test("y ~ a * b", data.assign(a=data.x > 0, b=data.z > 0))
+    assert result.pvalue == 1
+    assert "Nothing is left to test" in str(result.summary())
+
+
+def test_summary_plot_and_pickle(data):
+    result = pickle.loads(
+        pickle.dumps(hardle_mammen("y ~ x + z", data.assign(y=data.y + data.z**2)))
+    )
+    assert "rejected at the 5% level, most clearly along z." in " ".join(
+        str(result.summary()).split()
+    )
+    assert result.plot().axes[0].lines[0].get_xdata()[0] == result.summary_frame().score.iloc[0]
+
+
+def test_bad_input(data):
+    with pytest.raises(ValueError, match="fits exactly"):
+        zheng("y ~ x", data.assign(y=2 * data.x))
+    with pytest.raises(ValueError, match="at least 8 rows, received 6"):
+        zheng("y ~ x + z", data.head(6))
+    with pytest.raises(ValueError, match="reps must be a whole number of at least 19"):
+        hardle_mammen("y ~ x", data, reps=0)
+
+
+def test_the_lattice_filter_inverts_burg():
+    series = lfilter([1], [1, -0.5, 0.3], np.random.default_rng(6).normal(size=5000))
+    partials, innovations = _burg(series, 2)
+    assert_allclose(partials, [0.5 / 1.3, -0.3], atol=0.04)
+    _colour(innovations[None], partials[None])
+    assert_allclose(innovations, series, atol=1e-12)
