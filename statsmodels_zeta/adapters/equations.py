@@ -10,6 +10,14 @@ from statsmodels_zeta.adapters.estimators import Working
 from statsmodels_zeta.core.arrays import FloatArray
 
 
+def mean_and_slope(link: Any, index: FloatArray) -> tuple[FloatArray, FloatArray]:
+    """Return the inverse link and its derivative, which overflows to NaN where it is flat."""
+    with np.errstate(all="ignore"):
+        mean, slope = link.inverse(index), link.inverse_deriv(index)
+    flat = np.isnan(slope)
+    return mean, np.where(flat, 0.0, slope) if flat.any() else slope
+
+
 @dataclass(frozen=True)
 class QuasiLikelihood:
     """The equation of a generalised linear model."""
@@ -18,7 +26,7 @@ class QuasiLikelihood:
     variance: Any  # None if instruments already hold the weighting
 
     def __call__(self, response: FloatArray, index: FloatArray) -> Working:
-        mean, slope = self.link.inverse(index), self.link.inverse_deriv(index)
+        mean, slope = mean_and_slope(self.link, index)
         gain = np.ones_like(mean) if self.variance is None else slope / self.variance(mean)
         return Working(mean, gain * (response - mean), gain, gain * slope)
 

@@ -203,11 +203,12 @@ class IndexEstimator(LeastSquares):
                 score = _scaled(now.score, multiplicity) @ self.tests
                 score -= pull + stiffness @ (position + step)
                 size = float(score @ score)
-                if not (size <= 4 * last and (now.curvature >= 0).all()):
+                slope = self._slope(product(now.curvature, multiplicity)) + stiffness
+                valid = np.isfinite(size + slope.sum()) and now.curvature.min() >= 0
+                if not (valid and size <= 4 * last):
                     step = step / 2  # it overshot, or left the domain of the mean
                     continue
                 position, last = position + step, size
-                slope = self._slope(product(now.curvature, multiplicity)) + stiffness
                 step, unknown = _solve(slope, score)
                 if size <= 1e-16 * self._noise:
                     return Refit(self._moved(position, unknown), now.mean)

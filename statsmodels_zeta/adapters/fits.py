@@ -47,7 +47,10 @@ def read_fit(
     if isinstance(model, str):
         return finish(fit_formula(model, data, covariates), covariates, need_covariates)
     if hasattr(model, "as_mean_fit"):
-        return model.as_mean_fit(covariates=covariates, data=data)
+        fit = model.as_mean_fit(covariates=covariates, data=data)
+        # Covariates that the user chose are used as they are, so only the fit is left to check.
+        own = need_covariates and (covariates is None or not fit.covariates)
+        return finish(Draft(fit, lambda: (fit.covariates, ())), need_covariates=own)
     if isinstance(model, MeanFit):
         return _with_covariates(model, data, covariates if need_covariates else None)
     results = getattr(model, "_results", model)  # the wrapper would make a Series of each array

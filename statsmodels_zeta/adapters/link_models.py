@@ -15,6 +15,7 @@ from statsmodels_zeta.adapters.equations import (
     draw_binomial,
     draw_negative_binomial,
     draw_poisson,
+    mean_and_slope,
 )
 from statsmodels_zeta.adapters.estimators import IndexEstimator, LeastSquares, product
 from statsmodels_zeta.adapters.settings import (
@@ -51,8 +52,8 @@ class _LinkFit:
         offset, self.extra = _offsets(design)
         with np.errstate(all="ignore"):
             self.index = design.exog @ self.params + offset
-            self.mean = as_floats(link.inverse(self.index))
-            self.jacobian = design.exog * link.inverse_deriv(self.index)[:, None]
+            self.mean, slope = mean_and_slope(link, self.index)
+            self.jacobian = design.exog * slope[:, None]
 
     def estimator(self, equation: Any, **options: Any) -> IndexEstimator:
         return IndexEstimator(

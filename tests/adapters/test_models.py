@@ -253,6 +253,18 @@ def test_refits_with_redundant_or_absent_columns(data):
     assert_allclose(params, expected.reindex(fit.param_names))
 
 
+@pytest.mark.parametrize("model", [smf.logit, smf.probit])
+def test_a_far_outlier_with_a_certain_outcome_changes_nothing(data, model):
+    clean = read_fit(model("hit ~ x", data.iloc[1:]).fit(disp=0))
+    data.loc[0, ["x", "hit"]] = 1e4, 1
+    with np.errstate(all="ignore"):
+        results = model("hit ~ x", data).fit(disp=0, start_params=clean.params)
+    fit = read_fit(results)
+    assert_allclose(fit.sensitivity()[1:], clean.sensitivity(), rtol=1e-4, atol=1e-8)
+    assert_array_equal(fit.jacobian[0], 0)
+    assert_allclose(fit.refit(fit.response, None).params, clean.params, rtol=1e-6)
+
+
 def test_a_fit_that_did_not_converge_says_so(data):
     fit = read_fit(smf.logit("hit ~ x + z", data).fit(disp=0, maxiter=1))
     assert "did not converge" in fit.notes[0]

@@ -1,6 +1,7 @@
 """lmfit, curve_fit and models known only by their predictions."""
 
 import pickle
+from dataclasses import replace
 
 import lmfit
 import numpy as np
@@ -115,6 +116,21 @@ def test_predictions_drop_rows_together_and_keep_their_own_copy(data):
     assert_allclose(fit.resid, kept.y - kept.y.mean())
     assert_allclose(fit.refit(kept.z.to_numpy(), None).fitted, np.full(239, kept.z.mean()))
     assert from_predictions(data.y, data.z, data.x).sensitivity().shape == (239, 0)
+
+
+def test_an_object_that_describes_itself_gets_the_same_checks(data):
+    class Own:
+        def __init__(self, fit):
+            self.fit = fit
+
+        def as_mean_fit(self, covariates=None, data=None):
+            return self.fit
+
+    fit = read_fit("y ~ x", data.assign(square=data.x**2), covariates=["x", "square"])
+    assert [c.name for c in read_fit(Own(fit)).covariates] == ["x"]
+    assert len(read_fit(Own(fit), covariates=["x", "square"]).covariates) == 2
+    with pytest.raises(ValueError, match="fits exactly"):
+        read_fit(Own(replace(fit, fitted=fit.response)))
 
 
 def test_bad_predictions(data):
