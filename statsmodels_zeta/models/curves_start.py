@@ -57,7 +57,7 @@ def find_start(curve: Curve, x: FloatArray, y: FloatArray, weights: FloatArray) 
             f"values of its covariate, received {len(x)}"
         )
     code = curve.written([f"_p{index}" for index in range(len(names))], "_")
-    mean, gradient = bind_code(code, len(names), {"_x": x}, len(x))
+    mean, gradient = bind_code(code, len(names), {"_x": x}, {}, len(x))
     root, unbounded = np.sqrt(weights), np.full(len(names), np.inf)
     problem = Problem(mean, y, root, -unbounded, unbounded, gradient)
     with np.errstate(all="ignore"):

@@ -38,11 +38,13 @@ def _compile(code: str) -> CodeType:
     return compile(code, "<formula>", "eval")
 
 
-def bind_code(code: str, size: int, scope: Mapping[str, Any], count: int) -> tuple[Any, Any]:
+def bind_code(
+    code: str, size: int, columns: Mapping[str, Any], constants: Mapping[str, Any], count: int
+) -> tuple[Any, Any]:
     """Return ``code`` as a function of the parameters _p0, _p1, ..., and its Jacobian or None."""
-    keys, names = [f"_p{index}" for index in range(size)], {**_GLOBALS, **scope}
+    keys, names = [f"_p{index}" for index in range(size)], {**_GLOBALS, **constants, **columns}
     function = eval(_compile(f"lambda {', '.join(keys)}: {code}"), names)
-    return lambda params: function(*params), chain_rule(code, keys, names, count)
+    return lambda params: function(*params), chain_rule(code, keys, columns, names, count)
 
 
 def _as_series(name: str, values: Any) -> Any:
@@ -131,10 +133,10 @@ class FormulaMean:
 
     def bind(self, inputs: Mapping[str, Any], count: int) -> tuple[Any, Any]:
         """Return the mean on these inputs and its Jacobian, as ``bind_code`` does."""
-        scope = {**self.constants, **inputs}
+        columns = dict(inputs)
         if self.call is not None:
-            scope["_x"] = self.call.argument(inputs)
-        mean, gradient = bind_code(self.code, len(self.param_names), scope, count)
+            columns["_x"] = self.call.argument(inputs)
+        mean, gradient = bind_code(self.code, len(self.param_names), columns, self.constants, count)
         return mean if self.terms else lambda params: np.full(count, mean(params)), gradient
 
     def read(self, data: Any) -> tuple[dict[str, Any], int]:

@@ -11,6 +11,8 @@ from scipy import special
 
 from statsmodels_zeta.core.arrays import FloatArray
 
+_BLOCK = 4096  # rows whose intermediate values stay in the cache
+
 # For the value v of an operation on a and b: its code, then g times its derivative in each.
 _RULES = {
     "Add": ("{a} + {b}", "{g}", "{g}"),
@@ -73,22 +75,30 @@ class _Tape:
 
 
 @lru_cache(256)
-def _compile_gradient(code: str, params: tuple[str, ...]) -> CodeType | None:
+def _compile_gradient(
+    code: str, params: tuple[str, ...], columns: tuple[str, ...]
+) -> CodeType | None:
     tape = _Tape(params)
     try:
         tape.backward(tape.forward(ast.parse(code, mode="eval").body), "1.0")
     except KeyError:
         return None
     sums = [f"_out[{row}] = {' + '.join(parts)}" for row, parts in enumerate(tape.parts.values())]
-    source = "\n ".join([f"def _gradient(_out, {', '.join(params)}):", *tape.lines, *sums])
+    source = "\n ".join(
+        [f"def _gradient(_out, {', '.join(params + columns)}):", *tape.lines, *sums]
+    )
     return compile(source, "<gradient>", "exec")
 
 
 def chain_rule(
-    code: str, params: Sequence[str], scope: Mapping[str, Any], count: int
+    code: str,
+    params: Sequence[str],
+    columns: Mapping[str, Any],
+    scope: Mapping[str, Any],
+    count: int,
 ) -> Callable[[FloatArray], FloatArray] | None:
     """Return the Jacobian of ``code`` as a function, or None if an operation in it has no rule."""
-    compiled = _compile_gradient(code, tuple(params))
+    compiled = _compile_gradient(code, tuple(params), tuple(columns))
     if compiled is None:
         return None
     names = {**scope, "_np": np, "_special": special}
@@ -96,7 +106,9 @@ def chain_rule(
 
     def gradient(values: FloatArray) -> FloatArray:
         rows = np.empty((len(params), count))
-        names["_gradient"](rows, *values)
+        for start in range(0, count, _BLOCK):
+            block = slice(start, start + _BLOCK)
+            names["_gradient"](rows[:, block], *values, *(c[block] for c in columns.values()))
         return rows.T
 
     return gradient

@@ -71,7 +71,9 @@ class Problem:
 
     def weighted_jacobian(self, params: FloatArray) -> FloatArray:
         """Return the Jacobian of the residuals."""
-        return self.jacobian(params) * self.root[:, None]
+        matrix = self.jacobian(params)
+        matrix *= self.root[:, None]
+        return matrix
 
     @cached_property
     def bounded(self) -> bool:
