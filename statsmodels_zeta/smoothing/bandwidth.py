@@ -11,6 +11,7 @@ from scipy.optimize import minimize_scalar
 from statsmodels_zeta.core.arrays import FloatArray, IntArray, as_floats
 from statsmodels_zeta.core.checks import check_choice
 from statsmodels_zeta.core.compute import serial_blas
+from statsmodels_zeta.core.errors import LimitError
 from statsmodels_zeta.smoothing.bandwidth_criteria import MOST_FOLDS, Criterion, Sample, Score
 from statsmodels_zeta.smoothing.local import LocalSmoother
 from statsmodels_zeta.smoothing.local_cells import (
@@ -32,6 +33,7 @@ _MOST_LEVEL_COMBINATIONS = 12
 _EXACT_COST, _MOST_COST = 4e6, 2e7
 _LEAST_ODDS = 1e-4
 _SCAN_STEP = 0.35
+_MOST_SEPARATE = 14
 
 
 class Selection(NamedTuple):
@@ -82,6 +84,11 @@ def select_bandwidth(
             f"choosing a bandwidth for degree {smoother.degree} in {dimension} numeric covariates "
             f"needs at least {least} distinct rows, received {len(sample.response)}; lower the "
             "degree or use fewer covariates"
+        )
+    if dimension > _MOST_SEPARATE and not common:
+        raise LimitError(
+            f"separate bandwidths are chosen for at most {_MOST_SEPARATE} numeric covariates, "
+            f"received {dimension}; use fewer, or an additive smoother"
         )
     search = _Search(smoother, rule, common)
     with serial_blas():
@@ -208,7 +215,8 @@ class _Search:
                 score, position, bottom[:dimension].min(), 1e-4 if exact else 0.02
             )
         if len(self.top) > 1 or not dimension:
-            position = _descend(score, inside, position, self.directions, 0.01 if exact else 0.08)
+            tolerance = 0.2 if len(self.directions) > 7 else 0.01 if exact else 0.08
+            position = _descend(score, inside, position, self.directions, tolerance)
         return inside(position), score(position).value
 
     def _scan(

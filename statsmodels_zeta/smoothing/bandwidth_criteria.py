@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from statsmodels_zeta.core.arrays import FloatArray, IntArray, as_floats
-from statsmodels_zeta.smoothing.local import CellData
+from statsmodels_zeta.smoothing.local import CellData, Estimates
 from statsmodels_zeta.smoothing.local_cells import Cells, label_rows
 from statsmodels_zeta.smoothing.local_paths import Accuracy
 from statsmodels_zeta.smoothing.local_terms import Window
@@ -13,6 +13,7 @@ from statsmodels_zeta.smoothing.local_terms import Window
 MOST_FOLDS = 10
 _MOST_LEVERAGE = 0.9
 _MOST_THIN_SHARE = 0.25
+_MOST_DOUBLINGS = 3
 _MOST_SEPARATE_ROWS = 5000
 
 
@@ -42,8 +43,8 @@ class Criterion:
 
     Cross-validation leaves out one row at a time, or one fold if the sample has folds. The few
     rows of a thin window predict one another so wildly that a single such row could decide the
-    bandwidth. It is charged instead what one plane through all the data misses it by, plus three
-    times the mean squared error of the others.
+    bandwidth. It is charged instead the least that it is missed by, there, in wider windows or by
+    one plane through all the data, plus three times the mean squared error of the others.
     """
 
     def __init__(self, sample: Sample, rule: str, degree: int, dimension: int, accuracy: Accuracy):
@@ -77,19 +78,36 @@ class Criterion:
         if self.splits:
             return self._leave_folds_out(window)
         found = self.data.estimate(window, self.data.points)
-        loss = self._loss(found.values[0, 0, self.cell])
         load = float(found.gain @ self.data.totals[0]) / self.count
         if self.rule == "aic":
             room = 1 - load - 2 / self.count
-            size = np.log(max(loss.sum() / self.count, 1e-300))
+            size = np.log(self._loss(found.values[0, 0, self.cell]).sum() / self.count + 1e-300)
             return Score(size + (1 + load) / room if room > 0 else np.inf, load)
-        leverage = found.gain[self.cell] * self.own_weight
-        defined = leverage < 1 - 1e-6
-        loss = np.divide(loss, (1 - leverage) ** 2, out=np.full_like(loss, np.inf), where=defined)
+        loss, leverage = self._leave_one_out(found, self.cell, slice(None))
+        thin = np.flatnonzero(leverage > _MOST_LEVERAGE)
+        for _ in range(_MOST_DOUBLINGS):
+            charges = np.minimum(loss[thin], self.plane_loss[thin])
+            others = loss[leverage <= _MOST_LEVERAGE].sum() if len(thin) else 0.0
+            if charges.sum() <= 0.1 * others or len(thin) > _MOST_THIN_SHARE * len(loss):
+                break
+            window, (cells, codes) = (
+                window.widened(),
+                np.unique(self.cell[thin], return_inverse=True),
+            )
+            found = self.data.estimate(window, self.data.points.take(cells, axis=1))
+            loss[thin] = np.minimum(loss[thin], self._leave_one_out(found, codes, thin)[0])
         return Score(self._mean_loss(loss, leverage), load)
 
-    def _loss(self, prediction: FloatArray) -> FloatArray:
-        return self.scatter + self.mass * (self.mean - prediction) ** 2
+    def _leave_one_out(
+        self, found: Estimates, codes: IntArray, groups: IntArray | slice
+    ) -> tuple[FloatArray, FloatArray]:
+        leverage = found.gain[codes] * self.own_weight[groups]
+        loss = self._loss(found.values[0, 0, codes], groups)
+        defined, undefined = leverage < 1 - 1e-6, np.full_like(loss, np.inf)
+        return np.divide(loss, (1 - leverage) ** 2, out=undefined, where=defined), leverage
+
+    def _loss(self, prediction: FloatArray, groups: IntArray | slice = slice(None)) -> FloatArray:
+        return self.scatter[groups] + self.mass[groups] * (self.mean[groups] - prediction) ** 2
 
     def _mean_loss(self, loss: FloatArray, leverage: FloatArray) -> float:
         thin = leverage > _MOST_LEVERAGE

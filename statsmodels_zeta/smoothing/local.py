@@ -148,7 +148,9 @@ class LocalSmoother:
         """
         if slopes and self.degree == 0:
             raise ValueError("slopes need a degree of at least 1, received 0")
-        cells, window = self.cells, self.window(bandwidth)
+        # A wider window weighs the rows no differently, and its powers could underflow.
+        cells, widest = self.cells, [1e10 * np.ptp(c.values) or np.inf for c in self.covariates]
+        window = self.window(np.minimum(bandwidth, widest))
         weights = 1.0 if self.weights is None else self.weights
         responses = response.reshape(len(response), -1).T
         # A large constant would cost the sums their digits.

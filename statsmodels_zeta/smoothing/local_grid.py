@@ -18,7 +18,8 @@ from statsmodels_zeta.smoothing.local_terms import Request, Sums, monomials
 
 def nodes_per_width(kernel: Kernel, resolution: float) -> int:
     """Return the grid steps in one bandwidth that match ``resolution`` steps of Epanechnikov's."""
-    return ceil(resolution * sqrt(0.2) / kernel.sd - 1e-9)
+    # The Gaussian has no corner, which is where interpolation errs most.
+    return ceil(resolution * (1 / 3 if kernel.is_gaussian else sqrt(0.2) / kernel.sd) - 1e-9)
 
 
 def grid_shape(extent: FloatArray, steps: int) -> IntArray:

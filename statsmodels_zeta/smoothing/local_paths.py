@@ -23,6 +23,8 @@ MOST_COST = 6e10
 _SMALL_COST = 3e6
 _MOST_GRID_ENTRIES = 2**23
 _MOST_NODES = 600
+_SMALL_GRID_NODES = 2**17
+_TILE_REACH = 5.5  # a Gaussian weight there is 3e-7, far below the error of binning
 _BLOCK_ENTRIES = 2**17
 
 Receiver = Callable[[IntArray, list[Sums]], None]
@@ -186,7 +188,7 @@ def _tile(job: _Job, accuracy: Accuracy) -> None:
     """
     window = job.requests[0].window
     low, high = job.targets.min(axis=1), job.targets.max(axis=1)
-    reach = window.widths * window.kernel.reach * (1 + 1e-9)
+    reach = window.widths * min(window.kernel.reach, _TILE_REACH) * (1 + 1e-9)
     near = (job.points >= (low - reach)[:, None]) & (job.points <= (high + reach)[:, None])
     job = job.over(np.flatnonzero(near.all(axis=0)))
     direct = job.direct_cost()
@@ -221,7 +223,8 @@ def _plan_grid(
     for resolution in accuracy.resolutions:
         shape = grid_shape(extent, nodes_per_width(kernel, resolution))
         entries = shape.prod(dtype=float) * job.width
-        if shape.max() <= _MOST_NODES and entries <= _MOST_GRID_ENTRIES:
+        most = max(_MOST_GRID_ENTRIES, _SMALL_GRID_NODES * job.width)
+        if shape.max() <= _MOST_NODES and entries <= most:
             cost = 2e5 + entries * (3 + 0.05 * shape.sum())
             if cost < 3 * row_cost + accuracy.exact_cost / 4:
                 break
