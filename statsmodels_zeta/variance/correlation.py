@@ -213,22 +213,24 @@ def _is_absorbed(codes: IntArray, used: FloatArray, model: FloatArray) -> bool:
 
 
 def fit_correlation(
-    pattern: Pattern, resid: FloatArray, directions: Sequence[FloatArray], count: int
+    pattern: Pattern, resid: FloatArray, directions: FloatArray, is_exact: bool, count: int
 ) -> Operator:
     """Return the working correlation of ``count`` errors, from their projection's residuals.
 
-    ``directions`` are matrices whose stacked outer products add up to the projection.
+    The outer products of ``directions`` add up to the projection: exactly, or in expectation.
     """
     seen = pattern.sums(resid[None], resid[None]) / (resid @ resid)
     operator, share = pattern.match(count * seen), 0.0
     for _ in range(_MOST_ROUNDS):
-        images = [operator(vectors) + vectors for vectors in directions]
-        pairs = list(zip(directions, images, strict=True))
-        before, share = share, min(0.9, sum(np.vdot(*pair) for pair in pairs) / count)
+        images = operator(directions)
+        images += directions
+        before, share = share, min(0.9, np.vdot(directions, images) / count)
         if abs(share - before) < (1e-3 * share if before else 2e-3):
             break
-        absorbed = sum(pattern.sums(*pair) for pair in pairs)
-        operator = pattern.match(count * (1 - share) * seen + absorbed)
+        if is_exact:
+            # The projection P takes PR + RP − PRP from R; with many rows, PR is near enough.
+            images = 2 * images - images @ directions.T @ directions
+        operator = pattern.match(count * (1 - share) * seen + pattern.sums(directions, images))
     return operator
 
 

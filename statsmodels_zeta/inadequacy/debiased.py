@@ -1,0 +1,192 @@
+"""The default estimator: the share of the residuals that smooth functions explain beyond noise."""
+
+from dataclasses import replace
+from math import isqrt, sqrt
+
+import numpy as np
+
+from statsmodels_zeta.core.arrays import FloatArray
+from statsmodels_zeta.inadequacy.calibration import debiased_law, misfit_of
+from statsmodels_zeta.inadequacy.cross_fit import cross_fit
+from statsmodels_zeta.inadequacy.estimate import Estimate
+from statsmodels_zeta.inadequacy.noise import Split
+from statsmodels_zeta.inadequacy.options import Options
+from statsmodels_zeta.inadequacy.sample import Sample
+from statsmodels_zeta.inadequacy.search import MOST_SHARE, Search, refine, thin_floor
+from statsmodels_zeta.inadequacy.space import MOST_TERMS, Space, build_space
+from statsmodels_zeta.smoothing.bandwidth_input import read_bandwidth
+from statsmodels_zeta.smoothing.kernels import get_kernel
+from statsmodels_zeta.smoothing.series import Term
+from statsmodels_zeta.variance.choice import choose_dependence
+from statsmodels_zeta.variance.correlation import pattern_of
+from statsmodels_zeta.variance.dependence import Dependence
+from statsmodels_zeta.variance.serial import Serial
+
+_LEAST_ORDER = 2
+
+
+def estimate_debiased(
+    sample: Sample, options: Options, dependence: Dependence | None = None
+) -> Estimate:
+    """Estimate the index, under ``dependence`` if it is known already."""
+    return describe(*search_misfit(sample, options, dependence), options)
+
+
+def search_misfit(
+    sample: Sample, options: Options, dependence: Dependence | None = None
+) -> tuple[Space, Search, Dependence]:
+    """Smooth the residuals at the resolution that the options or the data call for."""
+    space = build_space(sample, "auto" if options.regressor is not None else options.smoother)
+    orders = _given_orders(space, options)
+    terms = space.floor(options.degree) if orders is None else _terms_at(space, orders, options)
+    split = Split(sample, space.project(terms))
+    _check_rows(split)
+    dependence = dependence or _dependence(sample, options, split.rest)
+    used = np.ones(sample.fit.nobs) if sample.region is None else np.sign(sample.region)
+    pattern = pattern_of(dependence, used[None], sample.scaled(sample.basis))
+    del used
+    if pattern is not None and orders is None:
+        split = thin_floor(split, pattern)
+    # Only the projection is handed on, so that each round's vectors are freed by the next.
+    handed = [split]
+    del split
+    search = refine(space, handed.pop(), dependence, pattern, may_grow=orders is None)
+    if options.regressor is not None:
+        rest = sample.least_squares_resid - search.split.smooth
+        learned = cross_fit(options.regressor, sample, rest, dependence, options.rng)
+        if _predicts(sample.scaled(learned) * search.split.rest, dependence):
+            space = replace(space, learned=learned)
+            split = Split(sample, space.project(space.own_terms(search.split.projection.terms)))
+            search = refine(space, split, dependence, pattern, may_grow=False)
+    return space, search, dependence
+
+
+def describe(space: Space, search: Search, dependence: Dependence, options: Options) -> Estimate:
+    """Turn a finished search into an estimate."""
+    sample, split = space.sample, search.split
+    law, scores = debiased_law(search, dependence)
+    orders, notes = _given_orders(space, options), [_searched(space, search, options)]
+    reached = space.orders_reached(split.projection.seen)
+    if orders is None:
+        orders = reached
+    elif np.any((reached < np.floor(orders) - 1) & _is_continuous(space)):
+        notes.append("The bandwidth was widened to what the number of rows can support.")
+        orders = np.minimum(orders, reached)
+    if search.overlooked > 0.05:
+        notes.append("Misfit remains at a finer scale than was searched; the bound allows for it.")
+    return Estimate(
+        law=law,
+        misfit=_misfit_everywhere(space, search),
+        influence=influence_of(law.estimate, scores, sample),
+        dependence=dependence,
+        smoother=space.smoother if options.regressor is None else type(options.regressor).__name__,
+        bandwidth=_spans(space, options) / np.maximum(orders, 1e-300),
+        degree=options.degree,
+        terms=split.searched,
+        notes=tuple(notes),
+    )
+
+
+def influence_of(index: float, scores: FloatArray, sample: Sample) -> FloatArray:
+    """Return ξ̂ from each row's two scores."""
+    weights = np.array([index, 2 * sqrt(index * (1 - index))])
+    return scores @ (weights * ((1 - index) * sample.fit.nobs / sample.count))
+
+
+def _dependence(sample: Sample, options: Options, noise: FloatArray) -> Dependence:
+    dependence = choose_dependence(sample.fit, options.cov_type, options.cov_kwds, noise)
+    if isinstance(dependence, Serial) and not dependence.declared and dependence.units is None:
+        # The length that estimates a variance best is too short for bounds that must cover.
+        if dependence.lag_weights is None:
+            return replace(dependence, length=max(dependence.length, isqrt(sample.fit.nobs)))
+    return dependence
+
+
+def _spans(space: Space, options: Options) -> FloatArray:
+    """Return each covariate's bandwidth times its order; 0 for a factor, whose levels stay apart.
+
+    A kernel smoother that is applied twice keeps about the waves that this order does.
+    """
+    spans = [
+        axis.span * (c.levels is None)
+        for axis, c in zip(space.axes, space.covariates, strict=False)
+    ]
+    return np.array(spans) / (2 * get_kernel(options.kernel).sd)
+
+
+def _is_continuous(space: Space) -> FloatArray:
+    return np.array([axis.levels is None for axis in space.axes[: len(space.covariates)]])
+
+
+def _given_orders(space: Space, options: Options) -> FloatArray | None:
+    covariates = space.covariates
+    names, levels = [c.name for c in covariates], [c.level_count for c in covariates]
+    widths = read_bandwidth(options.bandwidth, names, levels)
+    if isinstance(widths, str):
+        return None
+    orders = _spans(space, options) / np.maximum(widths, 1e-300)
+    # A factor's interactions reach as far as the other covariates' curves.
+    return np.where(levels, max(orders.max(), len(covariates)), orders)
+
+
+def _terms_at(space: Space, orders: FloatArray, options: Options) -> list[Term]:
+    """Return the terms of those orders, lowered together until the rows can support them."""
+    sample = space.sample
+    most = min(MOST_TERMS // 2, MOST_SHARE * (sample.count - len(sample.basis)))
+    orders = np.clip(orders, _LEAST_ORDER, most)
+    while True:
+        terms = space.at_resolution(orders.tolist(), options.degree)
+        if len(terms) <= most or orders.max() <= _LEAST_ORDER:
+            return terms
+        orders = np.maximum(
+            orders * min(0.9, (most / len(terms)) ** (1 / len(orders))), _LEAST_ORDER
+        )
+
+
+def _check_rows(split: Split) -> None:
+    spare, covariates = split.sample.count - split.model_rank, split.sample.fit.covariates
+    if split.searched > 0.75 * spare:
+        raise ValueError(
+            f"too few rows: {split.sample.count} leave {spare} beyond the model's parameters, and "
+            f"the {len(covariates)} covariates need at least {split.searched * 4 // 3 + 1}; use more "
+            "data, or name fewer with covariates="
+        )
+
+
+def _predicts(products: FloatArray, dependence: Dependence) -> bool:
+    """Whether predictions agree with their targets. Fitted noise disagrees, and must not count."""
+    return bool(products.sum() > 2.5 * sqrt(dependence.long_run(products)[0, 0]))
+
+
+def _misfit_everywhere(space: Space, search: Search) -> FloatArray:
+    """Return Δ̂. Rows outside the region get a smooth of their own, as the terms mean nothing there."""
+    misfit, sample = misfit_of(search), space.sample
+    if sample.region is None or sample.region.all():
+        return misfit
+    whole = Sample(replace(sample.fit, fitted=sample.fit.response - sample.resid))
+    wider = build_space(whole, "additive" if space.smoother == "additive" else "auto")
+    projection = wider.project(wider.floor(None))
+    smooth = projection.functions(projection.effects[None])[0]
+    return np.where(sample.region > 0, misfit, smooth + sample.resid - whole.least_squares_resid)
+
+
+def _searched(space: Space, search: Search, options: Options) -> str:
+    """Say which departures were searched."""
+    terms, count = search.split.projection.terms, len(space.covariates)
+    if search.split.searched == 0:
+        if all(axis.levels is not None for axis in space.axes) and space.smoother != "additive":
+            return "The model has a parameter for every cell, so nothing is left to test."
+        return "The model already holds every departure that was searched."
+    kinds = ["a curve in the covariate" if count == 1 else "a curve in each covariate"]
+    if space.smoother == "local" and count > 1:
+        kinds = ["a surface in all the covariates at once"]
+    elif space.smoother == "structured":
+        kinds.append("an interaction in each pair")
+        kinds += ["a curve along the fitted values"] * (len(space.axes) > count)
+        kinds += ["higher interactions"] * any(len(term) > 2 for term in terms)
+    if options.regressor is not None:
+        outcome = "more" if space.learned is not None else "nothing more"
+        kinds.append(f"a cross-fitted {type(options.regressor).__name__}, which found {outcome}")
+    listed = kinds[0] if len(kinds) == 1 else f"{', '.join(kinds[:-1])} and {kinds[-1]}"
+    caution = " Interactions were not." if space.smoother == "additive" and count > 1 else ""
+    return f"Departures searched: {listed}.{caution}"

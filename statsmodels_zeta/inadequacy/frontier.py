@@ -1,0 +1,85 @@
+"""What the last terms searched, and the next ones, say of the misfit that is left."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import chdtrc
+
+from statsmodels_zeta.core.arrays import FloatArray
+
+# Twice the terms find this share as much again of a jump along a curve, the slowest decay allowed.
+_SLOWEST_DECAY = 0.72
+
+
+@dataclass(frozen=True, eq=False)
+class Frontier:
+    """One family of terms, where its search has stopped. Sizes are shares of the noise.
+
+    Attributes
+    ----------
+    effects, levels : ndarray
+        The squared effect of each searched term, and the noise expected in it.
+    scores : ndarray
+        The squared score of each of the next terms.
+    score_level : float
+        The size of a squared score of 1.
+    significance : float
+        The level of the tests.
+    """
+
+    effects: FloatArray
+    levels: FloatArray
+    scores: FloatArray
+    score_level: float
+    significance: float
+
+    def _shell(self, size: int, back: int = 0) -> tuple[float, float]:
+        """Return the misfit in ``size`` terms, ``back`` shells from the end, and its p-value."""
+        stop = max(len(self.effects) - back * size, 0)
+        effects, levels = (x[max(stop - size, 0) : stop] for x in (self.effects, self.levels))
+        if len(effects) == 0:
+            return 0.0, 1.0
+        return float((effects - levels).sum()), float(
+            chdtrc(len(effects), (effects / levels).sum())
+        )
+
+    @property
+    def _quarter(self) -> int:
+        return max(2, len(self.effects) // 4)
+
+    def trend(self) -> float:
+        """Return the misfit left if it decays as over the last two shells; 0 if the last has none."""
+        gain, pvalue = self._shell(self._quarter)
+        if gain <= 0 or pvalue > self.significance:
+            return 0.0
+        ratio = min(gain / max(self._shell(self._quarter, 1)[0], gain), _SLOWEST_DECAY)
+        return gain * ratio / (1 - ratio)
+
+    def promise(self) -> tuple[int, float]:
+        """Return the last of the next terms that is worth adding, and the misfit up to it."""
+        counts = np.arange(1, len(self.scores) + 1)
+        running = np.cumsum(self.scores)
+        # Neighbouring terms are correlated, so sums of their scores vary twice as much as a χ².
+        runs = chdtrc((counts + 1) / 2, running * (counts + 1) / (2 * counts)).min()
+        single = chdtrc(1, self.scores.max()) * len(counts)
+        if min(runs * (1 + np.log(len(counts))), single) > self.significance / 2:
+            return 0, 0.0
+        # Go as far as each further term still pays for itself.
+        reach = int(np.argmax(running - 2.5 * counts))
+        if single <= self.significance / 2:
+            reach = max(reach, int(np.argmax(self.scores)))
+        found = max(running[reach] - counts[reach], self.scores[: reach + 1].max())
+        return reach, float(found * self.score_level)
+
+    def unresolved(self, is_whole: bool) -> float:
+        """Return an allowance for the misfit past the searched terms.
+
+        The family that spans all covariates gets one even without clear evidence.
+        """
+        last, pvalue = self._shell(self._quarter)
+        allowance = last if is_whole or pvalue < self.significance else 0.0
+        half, pvalue = self._shell(max(2, len(self.effects) // 2))
+        beyond = float((self.scores[: len(self.effects)] - 1).sum() * self.score_level)
+        if half > 0 and beyond > 0 and pvalue < 10 * self.significance:
+            allowance = max(allowance, beyond / (1 - min(beyond / half, _SLOWEST_DECAY)))
+        return max(allowance, self.trend(), 0.0)

@@ -1,0 +1,157 @@
+"""The main entry point."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from statsmodels_zeta.adapters.fits import read_fit
+from statsmodels_zeta.adapters.rows import aligner_of
+from statsmodels_zeta.core.arrays import Seed
+from statsmodels_zeta.core.checks import check_choice
+from statsmodels_zeta.core.compute import serial_blas
+from statsmodels_zeta.core.errors import NoCovariatesError
+from statsmodels_zeta.inadequacy.analysis import estimate_index, narrow_covariates
+from statsmodels_zeta.inadequacy.options import Options
+from statsmodels_zeta.inadequacy.region import read_region
+from statsmodels_zeta.inadequacy.results import ZetaResults
+from statsmodels_zeta.inadequacy.sample import prepare_sample
+from statsmodels_zeta.inadequacy.snapshot import take_snapshot
+from statsmodels_zeta.inadequacy.variance_target import variance_fit
+
+
+class ZetaTest:
+    """The share ζ² of a model's residual variation that is due to a wrong functional form.
+
+    Parameters
+    ----------
+    model : fit or str
+        A fitted model of a conditional mean, or a formula to fit by OLS.
+    data : DataFrame, optional
+        The data of a formula. With a fit, a frame in which to look up column names.
+    covariates : list of str, DataFrame or array, optional
+        What the true mean may depend on. The default is the raw variables behind the model.
+    region : dict, callable, array or "density", optional
+        The weight function φ: ranges by name such as ``{"x": (0, 1)}``, a function of the
+        covariates' frame, a weight for each row, or ``"density"`` to leave out the 5% of rows
+        where the covariates are sparsest. A least-squares model is refitted under these weights.
+    target : {"mean", "variance"}
+        ``"variance"`` checks a model of the conditional variance against the squared residuals.
+    variance : array or str, optional
+        With ``target="variance"``, the model's conditional variance on each row, such as a GARCH
+        fit's. The default is a constant.
+
+    See Also
+    --------
+    compare : Several models on the same rows.
+
+    References
+    ----------
+    El Ghouch, A., Genton, M. G. and Bouezmarni, T. (2013). Measuring the discrepancy of a
+    parametric model via local polynomial smoothing. Scandinavian Journal of Statistics.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import statsmodels.formula.api as smf
+    >>> x, noise = np.random.default_rng(0).normal(size=(2, 2000))
+    >>> data = {"x": x, "y": x + np.cos(2 * x) + noise}
+    >>> ZetaTest(smf.ols("y ~ x", data).fit()).fit().verdict
+    'inadequate'
+    >>> ZetaTest("y ~ x + np.cos(2 * x)", data).fit().verdict
+    'adequate'
+    """
+
+    def __init__(
+        self,
+        model: Any,
+        data: Any = None,
+        *,
+        covariates: Any = None,
+        region: Any = None,
+        target: str = "mean",
+        variance: Any = None,
+    ) -> None:
+        self.target = check_choice("target", target, ["mean", "variance"])
+        if variance is not None and self.target == "mean":
+            raise ValueError("variance= is a model of the variance, so it needs target='variance'")
+        self._is_chosen = covariates is not None
+        try:
+            self._fit = read_fit(model, data, covariates=covariates)
+        except NoCovariatesError:
+            if self.target == "mean" or self._is_chosen:
+                raise
+            self._fit = read_fit(model, data, need_covariates=False)
+        if self.target == "variance":
+            self._fit = variance_fit(self._fit, variance, add_covariates=not self._is_chosen)
+        self._region = read_region(region, self._fit)
+
+    @classmethod
+    def from_formula(
+        cls,
+        formula: str,
+        data: Any,
+        *,
+        covariates: Any = None,
+        region: Any = None,
+        target: str = "mean",
+        variance: Any = None,
+    ) -> "ZetaTest":
+        """Fit ``formula`` by OLS, and prepare its test. The arguments are the constructor's."""
+        return cls(
+            formula, data, covariates=covariates, region=region, target=target, variance=variance
+        )
+
+    def fit(
+        self,
+        *,
+        method: str = "debiased",
+        smoother: Any = "auto",
+        bandwidth: Any = "cv",
+        degree: int | None = None,
+        kernel: str = "epanechnikov",
+        cov_type: str = "auto",
+        cov_kwds: Mapping[str, Any] | None = None,
+        tolerance: float = 0.05,
+        rng: Seed = 0,
+    ) -> ZetaResults:
+        """Estimate the index, its limits and the verdict.
+
+        Parameters
+        ----------
+        method : {"debiased", "onestep", "naive"}
+            The last two are the paper's estimators, exactly as published.
+        smoother : {"auto", "local", "additive"} or regressor
+            ``"local"`` searches a surface in all the covariates, and ``"additive"`` a curve in
+            each. ``"auto"`` is the first for up to three covariates; for more, it searches curves,
+            pairs and the fitted direction. A scikit-learn style regressor is cross-fitted.
+        bandwidth : {"cv", "aic"}, number, sequence or dict
+            Chosen from the data, or given in each covariate's own units: the half-width of the
+            window, or the standard deviation of a Gaussian kernel.
+        degree : int, optional
+            The degree of the polynomials that the smoother reproduces exactly.
+        kernel : str
+            "epanechnikov", "gaussian", "uniform", "triangular", "biweight", "triweight" or
+            "tricube".
+        cov_type : str
+            How rows depend on each other: "auto", "iid", "block", "HAC", "cluster", "hac-panel",
+            "hac-groupsum" or "spatial". ``"auto"`` inherits the fit's setting, and otherwise looks
+            for serial dependence.
+        cov_kwds : dict, optional
+            ``block_length``, ``maxlags``, ``kernel``, ``groups``, ``time``, ``coords``, ``cutoff``.
+        tolerance : float
+            The largest index that is close enough.
+        rng : int or Generator
+            Seeds the folds of a regressor. Nothing else is random.
+
+        Returns
+        -------
+        ZetaResults
+        """
+        options = Options(
+            method, smoother, bandwidth, degree, kernel, cov_type, cov_kwds, tolerance, rng
+        )
+        with serial_blas():
+            sample = prepare_sample(self._fit, self._region, options.method == "debiased")
+            sample = narrow_covariates(sample, options, self._is_chosen)
+            estimate = estimate_index(sample, options)
+            snapshot = take_snapshot(sample, self._fit.rows, self.target)
+        return ZetaResults(snapshot, estimate, options, aligner_of(self._fit.rows).tables)

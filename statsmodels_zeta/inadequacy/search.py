@@ -1,0 +1,200 @@
+"""Choose the resolution: start from a floor, and refine wherever the residuals show more."""
+
+from dataclasses import dataclass, replace
+from math import sqrt
+
+import numpy as np
+
+from statsmodels_zeta.core.arrays import FloatArray
+from statsmodels_zeta.inadequacy.frontier import Frontier
+from statsmodels_zeta.inadequacy.noise import Noise, Split, weigh_noise
+from statsmodels_zeta.inadequacy.space import Space
+from statsmodels_zeta.smoothing.projection import Projection
+from statsmodels_zeta.smoothing.series import Term
+from statsmodels_zeta.smoothing.terms import Family
+from statsmodels_zeta.variance.correlation import Pattern
+from statsmodels_zeta.variance.dependence import Dependence
+
+_MOST_ROUNDS = 10
+# The chance that noise alone refines the search.
+_LEVEL = 0.01
+# The shares of the noise that the floor, and the whole search, may absorb.
+_FLOOR_SHARE, MOST_SHARE = 0.35, 0.6
+# Under dependence the floor is cut until it adds this much to the standard error, or this far.
+_FLOOR_ERROR, _FLOOR_TERMS = 0.06, 7
+# Misfit below this many standard errors is not worth more terms.
+_NEGLIGIBLE = 0.15
+
+
+@dataclass(frozen=True, eq=False)
+class Search:
+    """Where the search stopped.
+
+    Attributes
+    ----------
+    split : Split
+    noise : Noise
+    unresolved, overlooked : float
+        The misfit that finer terms would probably find, and that they clearly would, as shares of
+        the noise.
+    tied_share : float
+        The share of the clusters or regions that the search used up.
+    """
+
+    split: Split
+    noise: Noise
+    unresolved: float = 0.0
+    overlooked: float = 0.0
+    tied_share: float = 0.0
+
+
+def measure(split: Split, dependence: Dependence, pattern: Pattern | None) -> Search:
+    """Weigh one split as it is."""
+    noise = weigh_noise(split, dependence, split.correlation(pattern))
+    return Search(split, noise, tied_share=float(_tied_shares(split, pattern).max(initial=0)))
+
+
+def thin_floor(split: Split, pattern: Pattern) -> Split:
+    """Cut the floor back, since dependent rows hold less information than their number."""
+    if split.searched == 0:
+        return split
+    count = split.sample.count
+    most = max(1, int(np.searchsorted(_tied_shares(split, pattern), _FLOOR_SHARE)))
+    pilot = _first(split, min(most, max(_FLOOR_TERMS, count // 10)))
+    correlation = pilot.correlation(pattern)
+    assert correlation is not None
+    absorbed = split.absorbed(correlation).clip(min=0) / count
+    left = np.maximum(1 - np.cumsum(absorbed), 0.1)
+    allowed = max(_FLOOR_ERROR**2 / 2, 1.5 * split.searched / (count - split.searched) ** 2)
+    wanted = max(_FLOOR_TERMS, np.searchsorted(np.cumsum(absorbed**2) / left**2, allowed))
+    affordable = max(2, np.searchsorted(np.cumsum(absorbed), _FLOOR_SHARE))
+    return _first(split, int(min(most, wanted, affordable)))
+
+
+def refine(
+    space: Space, split: Split, dependence: Dependence, pattern: Pattern | None, may_grow: bool
+) -> Search:
+    """Add terms until none that are left promise anything."""
+    sample = split.sample
+    most = 400 if space.design.point_count > 50_000 else 600
+    families = space.families(min(2 * most, sample.count))
+    for remaining in reversed(range(_MOST_ROUNDS if may_grow else 1)):
+        search = measure(split, dependence, pattern)
+        wanted, unresolved, overlooked = _extensions(space, families, search)
+        used = max(search.noise.levels.sum() / search.noise.total, search.tied_share, 1e-9)
+        room = min(
+            most - split.searched,
+            MOST_SHARE * (sample.count - split.model_rank) - split.searched,
+            max(split.searched, 1) * (MOST_SHARE / used - 1),
+        )
+        if not wanted or room < max(1, 0.1 * split.searched) or not remaining:
+            break
+        projection = split.projection.extended(sorted(wanted, key=wanted.__getitem__)[: int(room)])
+        # The old vectors go before the new ones are made.
+        del search
+        split = Split(sample, projection)
+    return replace(search, unresolved=unresolved, overlooked=overlooked)
+
+
+def _first(split: Split, count: int) -> Split:
+    if count >= split.searched:
+        return split
+    return Split(split.sample, split.projection.restricted(range(split.model_rank + count)))
+
+
+def _tied_shares(split: Split, pattern: Pattern | None) -> FloatArray:
+    if pattern is None or pattern.tied is None or split.searched == 0:
+        return np.zeros(split.searched)
+    return np.cumsum(split.absorbed(pattern.tied).clip(min=0)) / split.sample.count
+
+
+def _extensions(
+    space: Space, families: list[Family], search: Search
+) -> tuple[dict[Term, float], float, float]:
+    """Return new terms with their ranks, then the unresolved and the overlooked misfit."""
+    split, noise, projection = search.split, search.noise, search.split.projection
+    count = split.sample.count
+    negligible = _NEGLIGIBLE * sqrt(4 * max(1 - noise.share, 0) / count + noise.scatter)
+    place = {term: k for k, term in enumerate(projection.terms[split.model_rank :])}
+    effects = projection.effects[split.model_rank :] ** 2
+
+    fronts = [_front(family, projection) for family in families]
+    ahead = [
+        [
+            t
+            for t in family.terms[front : _horizon(space, family, front)]
+            if t not in projection.seen
+        ]
+        for family, front in zip(families, fronts, strict=True)
+    ]
+    scores = _scores(split, list(dict.fromkeys(term for terms in ahead for term in terms)))
+
+    wanted: dict[Term, float] = {}
+    unresolved = overlooked = 0.0
+    for family, front, candidates in zip(families, fronts, ahead, strict=True):
+        if not candidates:
+            continue
+        inside = [place[term] for term in family.terms[:front] if term in place]
+        inflation = 1.0
+        if noise.correlation is not None and split.searched:
+            near = noise.levels[inside[-2:]].mean() if inside else np.quantile(noise.levels, 0.9)
+            inflation = max(1.0, near * count / noise.total)
+        frontier = Frontier(
+            effects=effects[inside] / noise.total,
+            levels=noise.levels[inside] / noise.total,
+            scores=np.array([scores[term] for term in candidates]) / inflation,
+            score_level=inflation / (count - len(projection.terms)),
+            significance=_LEVEL / len(families),
+        )
+        is_whole = len(family.variables) == len(space.covariates)
+        unresolved = max(unresolved, frontier.unresolved(is_whole))
+        length = 1.35 * front + 2 if frontier.trend() > negligible else 0.0
+        reach, promise = frontier.promise()
+        overlooked = max(overlooked, promise)
+        if promise > negligible:
+            length = max(length, 1.2 * (family.terms.index(candidates[reach]) + 1) + 1)
+        if is_whole and split.searched:
+            length = max(length, _spare_length(space, search, front))
+        if length:
+            new = [t for t in family.terms[front : family.cut(length)] if t not in projection.seen]
+            for k, term in enumerate(new):
+                wanted[term] = min(wanted.get(term, np.inf), k / len(new))
+    return wanted, unresolved, overlooked
+
+
+def _front(family: Family, projection: Projection) -> int:
+    """Return how far into a family the search has come without a gap."""
+    unseen = (k for k, term in enumerate(family.terms) if term not in projection.seen)
+    return next(unseen, len(family.terms))
+
+
+def _horizon(space: Space, family: Family, front: int) -> int:
+    """Return how far into a family to look ahead: furthest where that is cheapest."""
+    if len(space.covariates) == 1:
+        return max(2 * front, 400)
+    if len(family.variables) == 1:
+        return max(2 * front, 48 if len(space.covariates) <= 3 else 24)
+    if len(family.variables) == len(space.covariates):
+        return family.cut(2 * front + 10)
+    return family.cut(2 * front + 5)
+
+
+def _scores(split: Split, terms: list[Term]) -> dict[Term, float]:
+    """Return each term's squared score against the rest, robust to unequal variances."""
+    if not terms:
+        return {}
+    sums, squares = split.projection.design.scores(terms, split.sample.scaled(split.rest))
+    return dict(zip(terms, (sums**2 / np.maximum(squares, 1e-300)).tolist(), strict=True))
+
+
+def _spare_length(space: Space, search: Search, front: int) -> float:
+    """Return how many terms cost next to nothing, or 0 if the search has about as many.
+
+    The larger the index, the less noise in further terms matters beside its sampling error. They
+    pick up the faint remains of jumps and kinks, which no single shell shows.
+    """
+    noise, split = search.noise, search.split
+    rows = noise.total / noise.levels.mean()
+    points = min(split.sample.count, 4096) if len(space.covariates) == 1 else split.sample.count
+    spare = min(0.16 * (1 - noise.guarded_share) * rows, sqrt(1e8 / points)) - split.searched
+    return front + spare if spare > 0.3 * split.searched else 0.0
