@@ -17,6 +17,10 @@ _HOMES = {
     "local_crosscorrelation": "local_likelihood.independence",
     "from_curve_fit": "adapters.curve_fits",
     "from_predictions": "adapters.predictions",
+    "LatticeAR": "models.lattice",
+    "LatticeResults": "models.lattice_results",
+    "lattice_neighbours": "models.lattice_grids",
+    "simulate_lattice": "models.lattice_simulation",
     "NonlinearModel": "models.nonlinear",
     "NonlinearResults": "models.nonlinear_results",
     "LocalPolynomial": "models.local_polynomial",
@@ -29,6 +33,7 @@ _HOMES = {
     "bootstrap": "diagnostics.bootstrap",
     "rav": "diagnostics.rav",
     "reweighting": "diagnostics.reweighting",
+    "sandwich_decomposition": "diagnostics.decomposition",
 }
 
 __all__ = sorted(_HOMES)
