@@ -1,0 +1,129 @@
+"""Grids as users have them: arrays, pivot tables, or long frames with coordinates."""
+
+from collections.abc import Mapping
+from itertools import product
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from statsmodels_zeta.adapters.columns import as_numbers, named_columns
+from statsmodels_zeta.adapters.rows import as_column
+from statsmodels_zeta.core.arrays import FloatArray, IntArray
+
+AXIS_NAMES = {1: ["site"], 2: ["row", "col"]}
+_NEIGHBOURS: dict[int, dict[str, tuple[int, ...]]] = {
+    1: {"left": (-1,), "right": (1,)},
+    2: {"north": (-1, 0), "south": (1, 0), "west": (0, -1), "east": (0, 1)},
+}
+_DIAGONALS = {
+    up + across: (_NEIGHBOURS[2][up][0], _NEIGHBOURS[2][across][1])
+    for up, across in product(["north", "south"], ["west", "east"])
+}
+
+
+def read_grid(name: str, grid: Any) -> FloatArray:
+    """Return a line or a grid as a new array of floats, with NaN where it is missing."""
+    if isinstance(grid, pd.DataFrame):
+        values = np.column_stack([as_numbers(name, column) for _, column in grid.items()])
+    else:
+        array = as_column(grid)
+        values = np.array(as_numbers(name, array.ravel())).reshape(array.shape)
+    if values.ndim not in AXIS_NAMES or min(values.shape) < 3:
+        raise ValueError(
+            f"{name} must have 1 or 2 axes of at least 3 sites each, but has the shape "
+            f"{values.shape}; pass a line as a 1-D array, and pivot a long table first"
+        )
+    if infinite := np.count_nonzero(np.isinf(values)):
+        raise ValueError(f"{name} has {infinite} infinite value(s); correct them")
+    return values
+
+
+def read_regressors(exog: Any, grid: Any, shape: tuple[int, ...]) -> dict[str, FloatArray]:
+    """Return each regressor as a grid, from grids or from columns that list the sites by row."""
+    if exog is None:
+        return {}
+    if not isinstance(exog, Mapping) and np.shape(exog) == shape:
+        exog = {getattr(exog, "name", None) or "x1": exog}
+    elif not isinstance(exog, Mapping | pd.DataFrame) and np.shape(exog)[:-1] == shape:
+        exog = np.reshape(exog, (-1, np.shape(exog)[-1]))
+    regressors = {}
+    for name, values in named_columns(exog).items():
+        if np.shape(values) not in (shape, (np.prod(shape),)):
+            raise ValueError(
+                f"the regressor {name!r} needs the shape {shape}, or one value for each of the "
+                f"{np.prod(shape)} sites, received the shape {np.shape(values)}"
+            )
+        alike = isinstance(values, pd.Series | pd.DataFrame) and type(values) is type(grid)
+        if alike and not all(map(pd.Index.equals, values.axes, grid.axes)):
+            raise ValueError(
+                f"the regressor {name!r} and the grid have different labels; align them"
+            )
+        regressors[name] = read_grid(name, values).reshape(shape)
+    return regressors
+
+
+def place_rows(coords: Mapping[str, Any]) -> tuple[IntArray, list[pd.Index]]:
+    """Return the row of a long table at each site, and the labels along each axis."""
+    codes, labels = [], []
+    for name, values in coords.items():
+        code, levels = pd.factorize(values, sort=True)
+        steps = np.diff(levels) if np.asarray(levels).dtype.kind in "iuf" else []
+        if len(steps) and np.ptp(steps) > 0.01 * np.min(steps):
+            raise ValueError(f"{name!r} is not evenly spaced, as a lattice must be")
+        codes.append(code)
+        labels.append(pd.Index(levels, name=name))
+    shape, count = tuple(map(len, labels)), len(codes[0])
+    sites = np.ravel_multi_index(codes, shape)
+    if count != np.prod(shape) or not np.bincount(sites, minlength=count).all():
+        raise ValueError(
+            f"each of the {' × '.join(map(str, shape))} sites needs exactly one complete row, but "
+            f"{count} rows cover {len(np.unique(sites))} sites; keep a full rectangle"
+        )
+    return np.argsort(sites).reshape(shape), labels
+
+
+def lattice_neighbours(grid: Any, name: str = "y", *, diagonals: bool = False) -> pd.DataFrame:
+    """Return a row for each site, with its value, its neighbours' values and its coordinates.
+
+    This is the data of a conditional model, linear or not. Sites at an edge, and those that are
+    missing or beside a missing one, are left out.
+
+    Parameters
+    ----------
+    grid : array_like or DataFrame
+        A line, or a grid whose first row is its northern edge.
+    name : str
+        The column for the site's own value.
+    diagonals : bool
+        Whether to add ``northwest``, ``northeast``, ``southwest`` and ``southeast`` on a grid.
+
+    Returns
+    -------
+    DataFrame
+        With ``north``, ``south``, ``west``, ``east``, ``row`` and ``col`` for a grid, and ``left``,
+        ``right`` and ``site`` for a line. Coordinates count sites from 0.
+
+    Examples
+    --------
+    >>> lattice_neighbours(np.arange(12).reshape(3, 4))
+         y  north  south  west  east  row  col
+    0  5.0    1.0    9.0   4.0   6.0    1    1
+    1  6.0    2.0   10.0   5.0   7.0    1    2
+    """
+    values = read_grid("grid", grid)
+    axes = AXIS_NAMES[values.ndim]
+    offsets = _NEIGHBOURS[values.ndim] | (_DIAGONALS if diagonals and values.ndim == 2 else {})
+    if name in offsets or name in axes:
+        raise ValueError(f"name must differ from the other columns' names, received {name!r}")
+
+    def inner(array: Any, offset: Any = (0,) * values.ndim) -> Any:
+        window = (
+            slice(1 + step, side - 1 + step)
+            for step, side in zip(offset, values.shape, strict=True)
+        )
+        return array[tuple(window)].ravel()
+
+    columns = {name: inner(values)} | {key: inner(values, step) for key, step in offsets.items()}
+    columns |= dict(zip(axes, map(inner, np.indices(values.shape)), strict=True))
+    return pd.DataFrame(columns).dropna(ignore_index=True)
