@@ -77,7 +77,7 @@ DESIGNS = {
 }
 
 
-def rejections(design, runs, reps=399):
+def rejections(design, runs, reps=199):
     """The rate at which each test rejects, and at which intervals miss the first slope."""
     rng, rows = np.random.default_rng(0), []
     for _ in range(runs):

@@ -29,6 +29,8 @@ _HOMES = {
     "hardle_mammen": "diagnostics.specification",
     "zheng": "diagnostics.specification",
     "ZetaTest": "inadequacy.model",
+    "compare": "inadequacy.comparison",
+    "ComparisonResults": "inadequacy.comparison_results",
     "ZetaResults": "inadequacy.results",
     "bootstrap": "diagnostics.bootstrap",
     "rav": "diagnostics.rav",

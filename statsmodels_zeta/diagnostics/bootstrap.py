@@ -1,12 +1,14 @@
 """The bootstrap of a fit's coefficients and of its index of inadequacy."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
+from statsmodels_zeta.adapters.fits import read_fit
 from statsmodels_zeta.core.arrays import FloatArray, Seed
 from statsmodels_zeta.core.checks import check_choice, check_count
 from statsmodels_zeta.core.compute import serial_blas
@@ -19,9 +21,12 @@ from statsmodels_zeta.diagnostics.influence import (
     read_coefficients,
 )
 from statsmodels_zeta.diagnostics.refits import Refitter
-from statsmodels_zeta.diagnostics.schemes import SCHEMES, choose_scheme
+from statsmodels_zeta.diagnostics.schemes import SCHEMES, Scheme, choose_scheme
 from statsmodels_zeta.variance.choice import choose_dependence
 from statsmodels_zeta.variance.dependence import Dependence
+
+if TYPE_CHECKING:
+    from statsmodels_zeta.inadequacy.replicates import Replicator
 
 _ALIASES = dict.fromkeys(["moving_block", "moving-block", "moving block"], "block")
 
@@ -32,6 +37,7 @@ def bootstrap(
     *,
     data: Any = None,
     reps: int = 999,
+    zeta2: bool = False,
     groups: Any = None,
     block_length: int | None = None,
     cov_type: str = "auto",
@@ -39,7 +45,7 @@ def bootstrap(
     rng: Seed = 0,
     n_jobs: int | None = None,
 ) -> BootstrapResults:
-    """Resample the data, and estimate the coefficients again each time.
+    """Resample the data, and estimate the coefficients, and ζ² if asked, again each time.
 
     Parameters
     ----------
@@ -48,6 +54,8 @@ def bootstrap(
         ``"auto"`` resamples rows, blocks or clusters, as the dependence requires.
     data : DataFrame, optional
     reps : int
+    zeta2 : bool
+        Whether to resample the index too, at the resolution that the original data chose.
     groups : name or array, optional
         Short for ``cov_type="cluster", cov_kwds={"groups": groups}``.
     block_length : int, optional
@@ -72,16 +80,20 @@ def bootstrap(
     name = check_choice("scheme", scheme, ["auto", *SCHEMES, *_ALIASES])
     name = _ALIASES.get(name, name)
     check_count("reps", reps, 2)
-    record = read_coefficients(fit, data)
+    record = read_fit(fit, data) if zeta2 else read_coefficients(fit, data)
+    cov_type, cov_kwds = _covariance(name, groups, block_length, cov_type, cov_kwds)
     with serial_blas():
         influence = measure_influence(record)
-        dependence = _dependence(record, name, groups, block_length, cov_type, cov_kwds)
+        dependence = choose_dependence(record, cov_type, cov_kwds)
         chosen = choose_scheme(name, influence, dependence)
         widening = _widening(influence, dependence)
-    draws = chosen.run(partial(chosen.coefficients, Refitter(influence)), reps, rng, n_jobs)
+        index = _Index.of(record, cov_type, cov_kwds) if zeta2 else None
+    draws = chosen.run(partial(_replicate, chosen, Refitter(influence), index), reps, rng, n_jobs)
     return BootstrapResults(
         params=pd.Series(record.params, influence.names, copy=True),
-        draws=pd.DataFrame(draws, columns=influence.names),
+        draws=pd.DataFrame(draws[:, : len(record.params)], columns=influence.names),
+        zeta2=None if index is None else index.estimate,
+        zeta2_draws=None if index is None else draws[:, -1],
         scheme=chosen.name,
         block_length=chosen.block_length,
         _widening=widening,
@@ -90,14 +102,49 @@ def bootstrap(
     )
 
 
-def _dependence(
-    fit: MeanFit,
+@dataclass(frozen=True, eq=False)
+class _Index:
+    """ζ² of a replication, on a scale where the original rows give the reported estimate."""
+
+    fit: MeanFit
+    replicator: "Replicator"
+    estimate: float
+    original: float
+
+    @classmethod
+    def of(cls, fit: MeanFit, cov_type: str, cov_kwds: Mapping[str, Any] | None) -> "_Index":
+        from statsmodels_zeta.inadequacy.options import Options
+        from statsmodels_zeta.inadequacy.replicates import Replicator
+
+        if fit.frequencies is not None:
+            raise ValueError("zeta2=True needs a row for each observation, not frequency weights")
+        replicator = Replicator.of(fit, Options(cov_type=cov_type, cov_kwds=cov_kwds))
+        return cls(fit, replicator, float(replicator.law.estimate), replicator(fit.resid))
+
+    def __call__(self, params: FloatArray, multiplicity: FloatArray) -> float:
+        resid = self.fit.resid
+        if self.fit.sensitivity is not None:
+            resid = resid - self.fit.jacobian @ np.nan_to_num(params - self.fit.params)
+        return self.estimate + self.replicator(resid, multiplicity) - self.original
+
+
+def _replicate(
+    scheme: Scheme, refitter: Refitter, index: _Index | None, rng: np.random.Generator, count: int
+) -> FloatArray:
+    drawn = scheme.draw(rng, count)
+    params = scheme.coefficients(refitter, drawn)
+    if index is None:
+        return params
+    return np.column_stack([params, list(map(index, params, scheme.multiplicities(drawn)))])
+
+
+def _covariance(
     scheme: str,
     groups: Any,
     block_length: int | None,
     cov_type: str,
     cov_kwds: Mapping[str, Any] | None,
-) -> Dependence:
+) -> tuple[str, Mapping[str, Any] | None]:
     """Fold the shorthand options into ``cov_kwds``, and refuse those that a scheme would ignore."""
     for key, value, implied, schemes in [
         ("groups", groups, "cluster", ("cluster",)),
@@ -113,7 +160,7 @@ def _dependence(
         if cov_type not in ("auto", "iid") or cov_kwds:
             raise ValueError("scheme='pairs' takes rows to be independent, and so no cov_type")
         cov_type = "iid"
-    return choose_dependence(fit, cov_type, cov_kwds)
+    return cov_type, cov_kwds
 
 
 def _widening(influence: Influence, dependence: Dependence) -> FloatArray:

@@ -28,12 +28,17 @@ class BootstrapResults:
         The fit's own coefficients.
     draws : DataFrame
         Those of each replication; NaN where it did not identify one, or its fit failed.
+    zeta2 : float or None
+    zeta2_draws : ndarray or None
+        With ``zeta2=True``, the index and its replications, which are not clipped to [0, 1].
     scheme : str
     block_length : int or None
     """
 
     params: pd.Series
     draws: pd.DataFrame
+    zeta2: float | None
+    zeta2_draws: FloatArray | None
     scheme: str
     block_length: float | None
     _widening: FloatArray
@@ -60,6 +65,18 @@ class BootstrapResults:
         limits = self.draws.quantile([alpha / 2, 1 - alpha / 2])
         limits = self.params + stretch * (limits - self.params)
         return limits.T.set_axis(["lower", "upper"], axis=1)
+
+    def zeta2_frame(self, alpha: float = 0.05) -> pd.DataFrame:
+        """Return the index with its standard error and percentile interval."""
+        if self.zeta2 is None or self.zeta2_draws is None:
+            raise ValueError("the index was not resampled; call bootstrap with zeta2=True")
+        limits = np.nanquantile(
+            self.zeta2_draws, [check_fraction("alpha", alpha) / 2, 1 - alpha / 2]
+        )
+        low, high = np.clip(self.zeta2 + self._stretch(alpha) * (limits - self.zeta2), 0, 1)
+        error = np.nanstd(self.zeta2_draws, ddof=1)
+        row = {"estimate": self.zeta2, "bse": error, "lower": low, "upper": high}
+        return pd.DataFrame(row, index=["ζ²"])
 
     def summary_frame(self, alpha: float = 0.05) -> pd.DataFrame:
         """Return each coefficient with its bias, standard error and interval."""
@@ -91,7 +108,8 @@ class BootstrapResults:
             if len(clear)
             else "Every coefficient's interval includes zero."
         )
-        return Summary("Bootstrap Results", facts, [frame], notes)
+        frames = [frame] if self.zeta2 is None else [frame, self.zeta2_frame(alpha)]
+        return Summary("Bootstrap Results", facts, frames, notes)
 
     def plot(
         self,
@@ -100,7 +118,11 @@ class BootstrapResults:
         coefficients: str | Sequence[str] | None = None,
         alpha: float = 0.05,
     ) -> "Figure":
-        """Draw the replications of ``coefficients`` (default: the first twelve), with limits."""
+        """Draw the replications of ``coefficients`` (default: twelve, and ζ²), with limits."""
         names = choose_names("coefficients", coefficients, self.params.index)
         marks = self.summary_frame(alpha)[["coef", "lower", "upper"]]
-        return plot_draws(self.draws[names], marks, ax)
+        draws = self.draws[names]
+        if self.zeta2 is not None and coefficients is None:
+            draws = draws.assign(**{"ζ²": self.zeta2_draws})
+            marks.loc["ζ²"] = self.zeta2_frame(alpha).iloc[0].drop("bse").to_numpy()
+        return plot_draws(draws, marks, ax)

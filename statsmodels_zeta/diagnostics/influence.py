@@ -80,6 +80,10 @@ class Influence:
         repeated = self.fit.frequencies is not None and isinstance(dependence, Independent)
         return self.fit.frequencies**-0.5 if repeated else 1.0  # type: ignore[operator]
 
+    def restored_resid(self, dependence: Dependence) -> FloatArray:
+        """Return the residuals at the size of the errors that they estimate."""
+        return self.fit.resid * self.noise_scale(dependence) / np.sqrt(self.shrinkage)
+
     def variances(
         self, dependence: Dependence, resid: FloatArray, sensitivity: FloatArray | None = None
     ) -> FloatArray:

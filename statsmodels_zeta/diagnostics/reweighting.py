@@ -17,7 +17,7 @@ from statsmodels_zeta.diagnostics.influence import Influence, heading, measure_i
 from statsmodels_zeta.diagnostics.refits import Refitter
 from statsmodels_zeta.diagnostics.reweighting_null import TiltTest
 from statsmodels_zeta.diagnostics.reweighting_results import ReweightingResults
-from statsmodels_zeta.diagnostics.schemes import choose_scheme
+from statsmodels_zeta.diagnostics.schemes import Scheme, choose_scheme
 from statsmodels_zeta.diagnostics.simultaneous import upper_tails
 from statsmodels_zeta.resampling.runner import as_generator
 from statsmodels_zeta.variance.choice import choose_dependence
@@ -101,7 +101,7 @@ def reweighting(
                 params, resid, sensitivity = _reweighted(influence, weights)
                 estimates.append(params)
                 if resampled:
-                    task = partial(scheme.coefficients, refitter, weights=weights)
+                    task = partial(_resampled, scheme, refitter, weights)
                     errors.append(np.nanstd(scheme.run(task, reps, seed, n_jobs), axis=0, ddof=1))
                 else:
                     leverage = np.einsum("ij,ij->i", sensitivity, record.jacobian)
@@ -165,6 +165,12 @@ def _reweighted(
             return params, fit.response - fitted, sensitivity
     step = inverse @ ((fit.resid * (weights - 1)) @ influence.scores_basis)
     return fit.params + influence.to_params @ step, fit.resid - influence.basis @ step, sensitivity
+
+
+def _resampled(
+    scheme: Scheme, refitter: Refitter, weights: FloatArray, rng: np.random.Generator, count: int
+) -> FloatArray:
+    return refitter.counted(scheme.draw(rng, count) * weights)
 
 
 def _trace(

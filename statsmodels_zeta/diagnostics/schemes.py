@@ -17,6 +17,7 @@ from statsmodels_zeta.variance.dependence import Dependence, Independent
 from statsmodels_zeta.variance.serial import GroupSum, Serial
 
 _SLOW_BATCH = 8
+_LARGEST_DISCRETE_MULTIPLIER = 1.25
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,31 +28,38 @@ class Scheme:
     ----------
     name : str
     draw : callable
-        ``draw(rng, reps)`` returns reps × n counts of the rows, or errors if ``name`` is wild.
+        ``draw(rng, reps)`` returns reps × n counts of the rows, or wild multipliers.
     batch : int
     dof : float
         Of the variance of the replications.
     block_length : float or None
+    errors : ndarray or None
+        What wild multipliers multiply.
     """
 
     name: str
     draw: Task
     batch: int
     dof: float
-    block_length: float | None = None
+    block_length: float | None
+    errors: FloatArray | None
 
-    def coefficients(
-        self,
-        refitter: Refitter,
-        rng: np.random.Generator,
-        count: int,
-        weights: FloatArray | None = None,
-    ) -> FloatArray:
-        """Draw ``count`` replications, and return the coefficients of each."""
-        drawn = self.draw(rng, count)
-        if self.name == "wild":
-            return refitter.perturbed(drawn)
-        return refitter.counted(drawn if weights is None else drawn * weights)
+    def coefficients(self, refitter: Refitter, drawn: FloatArray) -> FloatArray:
+        """Return the coefficients of each replication."""
+        if self.errors is None:
+            return refitter.counted(drawn)
+        return refitter.perturbed(drawn * self.errors)
+
+    def multiplicities(self, drawn: FloatArray) -> FloatArray:
+        """Return weights of mean 1 and variance 1 for the rows of each replication.
+
+        Multiplying the errors would leave their squares, and so much of the variance of ζ², fixed.
+        """
+        if self.errors is None:
+            return drawn
+        if np.abs(drawn).max() < _LARGEST_DISCRETE_MULTIPLIER:
+            return np.maximum(1 + drawn, 0)
+        return np.exp(np.sqrt(np.log(2)) * drawn) / np.sqrt(2)
 
     def run(self, task: Task, reps: int, rng: Seed, n_jobs: int | None) -> FloatArray:
         """Run ``task`` in this scheme's batches."""
@@ -64,7 +72,8 @@ def choose_scheme(name: str, influence: Influence, dependence: Dependence) -> Sc
         name = _natural(dependence)
     batch = _SLOW_BATCH if Refitter(influence).iterates else batch_size(influence.fit.nobs)
     draw, dof, length = SCHEMES[name](influence, dependence)
-    return Scheme(name, draw, batch, dof, length)
+    errors = influence.restored_resid(dependence) if name == "wild" else None
+    return Scheme(name, draw, batch, dof, length, errors)
 
 
 def _natural(dependence: Dependence) -> str:
@@ -89,14 +98,7 @@ def _pairs(influence: Influence, dependence: Dependence) -> Parts:
 def _wild(influence: Influence, dependence: Dependence) -> Parts:
     if isinstance(dependence, Clustered) and dependence.second is not None:
         raise ValueError("no wild multipliers match two ways of clustering; use scheme='cluster'")
-    resid = influence.fit.resid * influence.noise_scale(dependence) / np.sqrt(influence.shrinkage)
-    return partial(_multiplied, dependence, resid), dependence.dof, dependence.block_length
-
-
-def _multiplied(
-    dependence: Dependence, resid: FloatArray, rng: np.random.Generator, count: int
-) -> FloatArray:
-    return dependence.multipliers(rng, count) * resid
+    return dependence.multipliers, dependence.dof, dependence.block_length
 
 
 def _cluster(influence: Influence, dependence: Dependence) -> Parts:

@@ -10,6 +10,7 @@ import statsmodels.api as sm
 import statsmodels.formula.api as smf
 
 import statsmodels_zeta as smz
+from benchmarks.index_bootstrap import study
 from benchmarks.robust_inference import DESIGNS, rejections
 from benchmarks.serial_detection import autoregression
 from statsmodels_zeta.adapters.fits import read_fit
@@ -188,3 +189,63 @@ def test_bad_options(data):
             smz.bootstrap(fit, **options)
     with pytest.raises(UnsupportedFitError, match="sandwich_decomposition"):
         smz.rav(smf.poisson("count ~ x", data).fit(disp=0))
+
+
+@pytest.mark.parametrize("scheme", ["pairs", "wild", "cluster", "block"])
+def test_duplicates_do_not_inflate_the_index(scheme):
+    found = study(scheme, 0, runs=4, reps=50)
+    assert abs(found["replications"] - found["estimate"]) < 0.02
+
+
+def test_the_index_is_resampled_with_the_coefficients(data):
+    fit = smf.ols("y ~ x", data).fit()
+    index, result = smz.ZetaTest(fit).fit(), smz.bootstrap(fit, reps=200, zeta2=True)
+    assert result.zeta2 == index.zeta2
+    assert result.zeta2_draws.std() == pytest.approx(index.bse, rel=0.35)
+    plain = smz.bootstrap(fit, reps=200)
+    pd.testing.assert_frame_equal(result.draws, plain.draws)
+    assert "ζ²" in str(result.summary())
+    assert len(result.plot().axes) == 3
+    with pytest.raises(ValueError, match="zeta2=True"):
+        plain.zeta2_frame()
+
+
+def test_sandwich_errors_of_table_1(homeless, reference_data):
+    computed = pd.read_csv(reference_data / "buja/computed.csv")
+    for kind in ("HC0", "HC1", "HC2", "HC3"):
+        frame = smz.sandwich_decomposition(homeless, cov_type=kind).summary_frame()
+        np.testing.assert_allclose(frame["se_sandwich"], computed[kind], rtol=1e-4)
+        np.testing.assert_allclose(frame["noise"] + frame["misspecification"], frame["total"])
+    table = pd.read_csv(reference_data / "buja/table1_published.csv")
+    frame = smz.sandwich_decomposition(homeless, cov_type="HC2").summary_frame()
+    np.testing.assert_allclose(frame["se_sandwich"], table["se_sand"], atol=6e-4)
+
+
+@pytest.mark.parametrize("bend", [0.0, 1.0])
+@pytest.mark.parametrize("poisson", [False, True])
+def test_decomposition_recovers_the_known_shares(bend, poisson):
+    rng = np.random.default_rng(0)
+    x = rng.uniform(-2, 2, 6000)
+    mean = np.exp(0.5 + x / 4) + bend * x**2
+    y = rng.poisson(mean)
+    family = sm.families.Poisson() if poisson else sm.families.Gaussian()
+    fit = sm.GLM(y, sm.add_constant(x), family).fit()
+    loadings = (fit.model.exog @ fit.normalized_cov_params) ** 2
+    wrong, noise = (mean - fit.predict()) ** 2 @ loadings, mean @ loadings
+    result = smz.sandwich_decomposition(fit)
+    np.testing.assert_allclose(result.share, wrong / (wrong + noise), atol=0.03)
+    np.testing.assert_allclose(result.bse, fit.model.fit(cov_type="HC0").bse, rtol=1e-4)
+    assert str(pickle.loads(pickle.dumps(result)).summary()).endswith(".")
+    result.plot().canvas.draw()
+
+
+def test_a_wrong_curve_gets_the_full_hessian(data):
+    data["y"] = np.exp(2 * data["z"]) + 2 * np.cos(7 * data["z"]) + data["x"]
+    fit = smz.NonlinearModel.from_formula("y ~ exp(b * z)", data, start={"b": 1}).fit(
+        cov_type="HC0"
+    )
+    z, mean, resid = data["z"], fit.fittedvalues, fit.resid
+    hessian = np.sum((z * mean) ** 2 - resid * z**2 * mean)
+    expected = np.linalg.norm(z * mean * resid) / hessian
+    assert smz.sandwich_decomposition(fit).bse["b"] == pytest.approx(expected, rel=1e-4)
+    assert fit.bse["b"] != pytest.approx(expected, rel=5e-3)
