@@ -40,7 +40,7 @@ def coverage(covariate, error, n, degree, runs):
     truth = {"mean": np.sin(2 * at).sum(axis=1), "slope[x1]": 2 * np.cos(2 * at[:, 0])}
     hits = np.zeros((2, len(at)))
     for run in range(runs):
-        rng = np.random.default_rng([run, 1])
+        rng = np.random.default_rng([run, 2])
         x = COVARIATES[covariate](rng, n)
         y = np.sin(2 * x).sum(axis=1) + ERRORS[error](rng, x) / 2
         frame = pd.DataFrame(x, columns=["x1", "x2"][: x.shape[1]])
@@ -53,7 +53,7 @@ def coverage(covariate, error, n, degree, runs):
 def binning_error(shape, dimension, signal, n=60_000):
     """Return the change in 1 − Σ(e − Δ̂)²/Σe² from binning, in its standard errors."""
     rng = np.random.default_rng(0)
-    x = SHAPES[shape](rng, (dimension, n)[::-1])
+    x = SHAPES[shape](rng, (n, dimension))
     curve, noise = np.sin(2 * x).sum(axis=1), rng.normal(size=n)
     smoother = LocalSmoother([Covariate(f"x{k}", column) for k, column in enumerate(x.T)])
     bandwidth, e = select_bandwidth(smoother, curve + noise).bandwidth, signal * curve + noise
@@ -66,7 +66,7 @@ def binning_error(shape, dimension, signal, n=60_000):
 
 
 if __name__ == "__main__":
-    runs = int((sys.argv[1:] or [400])[0])
+    runs = int((sys.argv[1:] or [100])[0])
     rates = {design: coverage(*design, runs) for design in DESIGNS}
     print(pd.DataFrame(rates, ["curve", "least", "slope", "least"]).T.round(1).to_string())
     errors = {(s, d): [binning_error(s, d, k) for k in (0, 1)] for s in SHAPES for d in (2, 3)}

@@ -94,20 +94,24 @@ DESIGNS = dict(
 
 
 def pvalues(fit, seed):
-    kernel_tests = [test(fit, reps=199, rng=seed).pvalue for test in (smz.hardle_mammen, smz.zheng)]
+    kernel_tests = [test(fit, reps=99, rng=seed).pvalue for test in (smz.hardle_mammen, smz.zheng)]
     if not isinstance(fit.model, sm.OLS):
         return [*kernel_tests, np.nan]
     return [*kernel_tests, float(linear_reset(fit, cov_type="HC3").pvalue)]
 
 
-def rejection_rates(simulate, runs):
+def rejection_rates(name, simulate, runs):
+    if "6000" in name or "10 normal" in name or not name.endswith("none"):
+        runs //= 4
     found = np.array(
-        [pvalues(simulate(np.random.default_rng([run, 1])), run) for run in range(runs)]
+        [pvalues(simulate(np.random.default_rng([run, 2])), run) for run in range(runs)]
     )
-    return 100 * np.where(np.isnan(found), np.nan, found <= 0.05).mean(axis=0)
+    return [*100 * np.where(np.isnan(found), np.nan, found <= 0.05).mean(axis=0), runs]
 
 
 if __name__ == "__main__":
-    runs, text = int((sys.argv[1:] or [1000])[0]), "".join(sys.argv[2:])
-    rates = {name: rejection_rates(draw, runs) for name, draw in DESIGNS.items() if text in name}
-    print(pd.DataFrame(rates, ["hardle_mammen", "zheng", "RESET"]).T.round(1).to_string())
+    runs, text = int((sys.argv[1:] or [400])[0]), "".join(sys.argv[2:])
+    rates = {
+        name: rejection_rates(name, draw, runs) for name, draw in DESIGNS.items() if text in name
+    }
+    print(pd.DataFrame(rates, ["hardle_mammen", "zheng", "RESET", "runs"]).T.round(1).to_string())

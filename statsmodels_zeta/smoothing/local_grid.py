@@ -5,6 +5,7 @@ result is still a weighted least-squares fit: it reproduces polynomials, and see
 """
 
 from collections.abc import Callable
+from functools import lru_cache
 from math import ceil, sqrt
 
 import numpy as np
@@ -57,16 +58,30 @@ def grid_sums(
 
 
 def _weights(kernel: Kernel, steps: int, size: int) -> FloatArray:
-    lags = np.arange(size)
-    # Binning and interpolation add a third of a squared step to the kernel's variance. A smooth
-    # kernel is narrowed to make up for it; sampling one with a corner narrows it already.
-    smooth = kernel.is_gaussian or kernel.outer > 1
-    taps = kernel(lags / sqrt(steps**2 - smooth / (3 * kernel.moment(2))))
-    if kernel.outer == 0 and not smooth:
-        taps[steps : steps + 1] /= 2
-    # On average over its position, a row gives itself the weight 1.
-    taps /= (2 * taps[0] + taps[1]) / 3
-    return taps[np.abs(lags[:, None] - lags)]
+    taps, lags = _taps(kernel, steps), np.arange(size)
+    return taps[np.minimum(lags, len(taps) - 1)][np.abs(lags[:, None] - lags)]
+
+
+@lru_cache
+def _taps(kernel: Kernel, steps: int) -> FloatArray:
+    """Return weights by lag, ending in 0, that act like the kernel once they are interpolated.
+
+    Binning and interpolation add a third of a squared step to the variance, which sets the fit's
+    bias, and lower a row's weight on itself, which sets its degrees of freedom. Both are put right
+    without negative weights, which could make a window singular.
+    """
+    lags = np.arange(ceil(steps * kernel.reach) + 2)
+    variance = steps**2 * kernel.moment(2) - 1 / 3
+    if kernel.is_gaussian or kernel.outer > 1:
+        taps = kernel(lags * kernel.sd / sqrt(variance))
+        taps[-1] = 0
+    else:
+        taps, sides = kernel(lags / steps), np.where(lags, 2, 1)
+        last, excess = np.flatnonzero(taps)[-1], sides * (lags**2 - variance)
+        for _ in range(4):
+            taps[last] -= excess @ taps / excess[last]
+            taps[0] = (3 * kernel.peak * (sides @ taps) / steps - taps[1]) / 2
+    return taps / ((2 * taps[0] + taps[1]) / 3)
 
 
 @compiled
