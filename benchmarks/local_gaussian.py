@@ -1,4 +1,4 @@
-"""Size, power and coverage of the local Gaussian methods: ``python -m benchmarks.local_gaussian``."""
+"""Size, power and coverage of the local Gaussian methods."""
 
 import sys
 

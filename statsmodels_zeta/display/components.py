@@ -33,7 +33,11 @@ def plot_components(
             draw_levels(panel, list(curve.index), centre, low, high)
             continue
         draw_band(panel, curve.index, centre, low, high)
-        seen = [centre, np.quantile(low, [0.1]), np.quantile(high, [0.9])]
+        seen = [
+            centre,
+            np.quantile(np.fmin(low, centre), [0.1]),
+            np.quantile(np.fmax(high, centre), [0.9]),
+        ]
         if show_points:
             draw_points(panel, *points[name])
             seen.append(np.quantile(points[name][1], [0.005, 0.995]))

@@ -26,7 +26,9 @@ def plot_correlation_map(
     colours: dict[str, Any] = {"cmap": "RdBu_r", "vmin": -1, "vmax": 1}
     image: Any
     if grid is None:
-        image = panel.scatter(*points.T, c=rho, s=120, edgecolors="0.2", zorder=2, **colours)
+        image = panel.scatter(
+            points[:, 0], points[:, 1], c=rho, s=120, edgecolors="0.2", zorder=2, **colours
+        )
     else:
         cells = rho.reshape(len(grid[0]), -1).T
         image = panel.pcolormesh(*grid, cells, shading="nearest", zorder=0, **colours)
@@ -61,7 +63,7 @@ def plot_density(
         return figure
     image: Any
     if grid is None:
-        image = panel.scatter(*points.T, c=density, s=120, zorder=2)
+        image = panel.scatter(points[:, 0], points[:, 1], c=density, s=120, zorder=2)
     else:
         image = panel.contour(*grid, density.reshape(len(grid[0]), -1).T, levels=8)
         panel.set(xlim=panel.get_xlim(), ylim=panel.get_ylim())

@@ -76,11 +76,11 @@ class LocalGaussianResults(LocalResults):
         notes = self._status_notes()
         if len(shown) < count:
             notes.append(f"{len(shown)} of {count} points are shown; summary_frame() has them all.")
-        overall = np.corrcoef(self._fit.sample.T)[0, 1]
+        overall = np.asarray(np.corrcoef(self._fit.sample.T))[0, 1]
         if self._fit.usable.any():
             notes.append(
                 f"The local correlation runs from {np.nanmin(self.rho):.2f} to "
-                f"{np.nanmax(self.rho):.2f}; Gaussian data would stay near {overall:.2f} throughout."
+                f"{np.nanmax(self.rho):.2f}; Gaussian data would stay near {overall:.2f}."
             )
         facts = [*self._facts(), ("Margins", MARGINS[self.margins])]
         return Summary("Local Gaussian Correlation", facts, [table], notes)

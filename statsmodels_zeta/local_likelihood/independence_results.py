@@ -50,7 +50,7 @@ class LocalDependenceResults:
     nobs: int
 
     @cached_property
-    def _statistics(self) -> tuple[FloatArray, FloatArray]:
+    def _statistics(self) -> tuple[FloatArray, ...]:
         return dependence_statistics(self._rho, self.lags)
 
     @property
@@ -60,13 +60,13 @@ class LocalDependenceResults:
 
     @property
     def statistic(self) -> float:
-        """The largest standardised sum of the mean ρ², over the lags up to some distance."""
-        return float(self._statistics[1][0])
+        """The largest standardised sum, over near lags, of the mean ρ² or the variance of ρ."""
+        return float(self._statistics[2][0])
 
     @property
     def pvalue(self) -> float:
         """The share of resamples, the data among them, whose statistic is as large."""
-        return float(_upper_tail(self._statistics[1]))
+        return float(_upper_tail(self._statistics[2]))
 
     @property
     def rho(self) -> pd.DataFrame:
@@ -84,12 +84,14 @@ class LocalDependenceResults:
             chosen = np.abs(shares - _LANDMARKS[:, None]).sum(axis=2).argmin(axis=1)
         points = self.points.round(2) + 0.0 if self.margins == "normal" else self.points
         digits = 2 if self.margins == "normal" and len(self.points) > _MOST_SHOWN else 6
-        return {f"({points[k, 0]:.{digits}g}, {points[k, 1]:.{digits}g})": k for k in chosen}
+        return {
+            f"({points[k, 0]:.{digits}g}, {points[k, 1]:.{digits}g})": k for k in chosen.tolist()
+        }
 
     def summary_frame(self) -> pd.DataFrame:
         """Return each lag's mean ρ², its own p-value, and ρ at up to five of the points."""
-        by_lag = self._statistics[0]
-        columns = {"mean_rho2": by_lag[0], "pvalue": _upper_tail(by_lag)}
+        square, by_lag, _ = self._statistics
+        columns = {"mean_rho2": square[0], "pvalue": _upper_tail(by_lag)}
         columns |= {label: self._rho[0, :, k] for label, k in self._shown.items()}
         return pd.DataFrame(columns, pd.Index(self.lags, name="lag"))
 
@@ -121,7 +123,7 @@ class LocalDependenceResults:
         if missing := np.count_nonzero(np.isnan(self._rho[0])):
             notes.append(f"{missing} local fit(s) failed or had too few rows, and were left out.")
         if self.pvalue <= alpha:
-            strongest = frame["mean_rho2"].idxmax()
+            strongest = self.lags[self._statistics[1][0].argmax()]
             finding = f"is rejected at the {100 * alpha:g}% level; lag {strongest} shows most"
         else:
             finding = f"is not rejected at the {100 * alpha:g}% level: these lags show no clear"

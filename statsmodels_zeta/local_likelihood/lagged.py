@@ -72,7 +72,7 @@ def pair_up(
         table = kernel_powers(as_floats(series), centres, width, 3).reshape(-1, len(series))
         terms.append(as_floats(np.vstack([table.T, np.zeros(len(table))])))
         columns.append(3 * codes[:, None] + powers)
-    if np.array_equal(*terms):
+    if np.array_equal(terms[0], terms[1]):
         terms[1] = terms[0]
     clock = np.cumsum(np.minimum(np.diff(times, prepend=times[0]), np.abs(lags).max() + 1))
     slots = np.full(clock[-1] + 1, len(times))
@@ -95,14 +95,23 @@ def shuffled_blocks(rng: np.random.Generator, reps: int, size: int, length: int)
     return (orders + rng.integers(size, size=(reps, 1))) % size
 
 
-def dependence_statistics(rho: FloatArray, lags: IntArray) -> tuple[FloatArray, FloatArray]:
-    """Return the mean ρ² by draw and lag, and each draw's statistic for all the lags together.
+def dependence_statistics(rho: FloatArray, lags: IntArray) -> tuple[FloatArray, ...]:
+    """Return the mean ρ² and the statistic by draw and lag, and each draw's overall statistic.
 
-    That is the largest standardised sum over the lags up to some distance, so that idle lags
-    do not drown a near one. All draws, the observed among them, are treated alike.
+    Two things are measured over the points: the mean of ρ², which sees correlation, and the
+    variance of ρ, which sees dependence that changes sign. Overall, each is summed over the lags
+    up to every distance, so that idle lags do not drown a near one, and the largest standardised
+    sum counts. All draws, the observed among them, are treated alike, which keeps the test exact.
     """
     fitted = np.maximum(np.isfinite(rho).sum(axis=2), 1)
-    by_lag = np.nansum(rho**2, axis=2) / fitted
+    mean, square = (np.nansum(power, axis=2) / fitted for power in (rho, rho**2))
+    measures = np.array([square, np.maximum(square - mean**2, 0.0)])
     distance = np.abs(lags)
-    sums = by_lag @ (distance[:, None] <= np.unique(distance))
-    return by_lag, ((sums - sums.mean(axis=0)) / (sums.std(axis=0) + 1e-300)).max(axis=1)
+    sums = measures @ (distance[:, None] <= np.unique(distance))
+    return square, _standardised(measures).max(axis=0), _standardised(sums).max(axis=(0, 2))
+
+
+def _standardised(squares: FloatArray) -> FloatArray:
+    # Cube roots of sums of squares are nearly normal, whatever their degrees of freedom.
+    roots = np.cbrt(squares)
+    return (roots - roots.mean(axis=1, keepdims=True)) / (roots.std(axis=1, keepdims=True) + 1e-12)

@@ -58,9 +58,13 @@ class AdditiveModel:
         read = read_formula if isinstance(endog, str) else read_arrays
         self._variables = read(endog, exog)
         if np.ptp(self._variables.response) == 0:
-            raise ValueError(f"{self._variables.response_name!r} is constant; nothing is left to fit")
+            raise ValueError(
+                f"{self._variables.response_name!r} is constant; nothing is left to fit"
+            )
         if check_count("degree", degree, 0) > 1:
-            raise ValueError(f"degree must be 0 (local constant) or 1 (local linear), received {degree}")
+            raise ValueError(
+                f"degree must be 0 (local constant) or 1 (local linear), received {degree}"
+            )
         if adaptive not in (None, True, False):
             raise ValueError(f"adaptive must be True, False or None, received {adaptive!r}")
         named = [linear] if isinstance(linear, str) else list(linear)

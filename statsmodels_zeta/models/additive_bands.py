@@ -48,7 +48,9 @@ class Uncertainty:
     covariances: list[FloatArray]
     dof: FloatArray
 
-    def band(self, nodes: IntArray, weights: FloatArray, alpha: float, dof: FloatArray | None = None) -> Band:
+    def band(
+        self, nodes: IntArray, weights: FloatArray, alpha: float, dof: FloatArray | None = None
+    ) -> Band:
         """Return the band of a weighted sum of nodes, for each column of the two arrays."""
         level = 1 - check_fraction("alpha", alpha) / 2
         estimate, centre = (np.sum(v[nodes] * weights, 0) for v in (self.estimate, self.corrected))

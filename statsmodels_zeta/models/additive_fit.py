@@ -1,5 +1,6 @@
 """Fit an additive model: place the nodes, choose the bandwidths, and solve."""
 
+from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from math import ceil
@@ -19,7 +20,7 @@ from statsmodels_zeta.models.additive_noise import (
     working_covariance,
 )
 from statsmodels_zeta.smoothing.backfitting import Backfit, Tables, make_part
-from statsmodels_zeta.smoothing.backfitting_bandwidth import Candidates, list_candidates
+from statsmodels_zeta.smoothing.backfitting_bandwidth import Candidates
 from statsmodels_zeta.smoothing.backfitting_bins import locate
 from statsmodels_zeta.smoothing.backfitting_terms import (
     Term,
@@ -30,12 +31,16 @@ from statsmodels_zeta.smoothing.backfitting_terms import (
     smooth_term,
 )
 from statsmodels_zeta.smoothing.kernels import Kernel
+from statsmodels_zeta.variance.correlation import Operator
 from statsmodels_zeta.variance.dependence import Dependence
 
 MOST_NODES = 5000
-_NODES, _FINE_NODES, _FINEST_NODES = 101, 401, 601
+_NODES, _FINEST_NODES = 101, 601
 _FEWEST_NODES, _NODE_BUDGET = 41, 1200
+_REFINEMENTS = 2
 _FINE_SHARE = 0.06  # of the range; wider windows have already lost on the ordinary nodes
+_ROUNDING = 1e-14  # of the response's variance
+_STRAIGHT = 1e3  # ranges in a window
 _FIRST_EDF = 16.0
 _MOST_ROUNDS = 6
 _CUBIC, _CUBIC_SHARE = 3, 0.5
@@ -68,9 +73,13 @@ class Design:
         return [j for j, term in enumerate(self.terms) if term.scale is not None]
 
     def backfit(
-        self, bandwidths: Mapping[int, float], degree: int, kernel: Kernel, chosen: Sequence[int] = ()
+        self,
+        bandwidths: Mapping[int, float],
+        degree: int,
+        kernel: Kernel,
+        chosen: Sequence[int] = (),
     ) -> Backfit:
-        """Return the solver for the ``chosen`` terms, by default all, if they can be told apart."""
+        """Return the solver for the ``chosen`` terms, by default all."""
         chosen, parts = chosen or range(len(self.terms)), []
         for j in chosen:
             term, block = self.terms[j], self.tables.bins.blocks[j]
@@ -79,13 +88,20 @@ class Design:
                 counts = self.tables.counts[block]
                 smoother = make_smoother(term, counts, bandwidths[j], degree, kernel)
             parts.append(make_part(self.tables, block, smoother, term.nodes))
-        backfit = Backfit(self.tables, parts)
-        if confounded := [self.names[chosen[k]] for k in backfit.confounded()]:
+        return Backfit(self.tables, parts)
+
+    def check_identified(self, cubic: Backfit, kernel: Kernel) -> list[int]:
+        """Return smooth terms whose curves can be traded; refuse lines and factors that can."""
+        fatal = confounded = cubic.confounded()
+        if confounded and set(confounded) <= set(self.smooth):
+            widths = {j: _STRAIGHT * np.ptp(self.terms[j].nodes) for j in self.smooth}
+            fatal = self.backfit(widths, 1, kernel).confounded()
+        if fatal:
             raise ValueError(
-                f"the terms {listed(confounded)} cannot be told apart, as one is a function of the "
-                "others; drop one (a smooth term needs no square or other transform beside it)"
+                f"the terms {listed(self.names[j] for j in fatal)} cannot be told apart, as one is "
+                "a function of the others; drop one"
             )
-        return backfit
+        return confounded
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,6 +116,8 @@ class AdditiveFit:
         Of the centred response.
     shared : ndarray or None
         What a working correlation between rows adds to the covariance of ``sums``.
+    confounded : list of int
+        Smooth terms of which only the sum is determined.
     """
 
     design: Design
@@ -113,6 +131,7 @@ class AdditiveFit:
     sums: FloatArray
     dependence: Dependence
     shared: FloatArray | None
+    confounded: list[int]
 
 
 def fit_additive(variables: Variables, options: Options) -> AdditiveFit:
@@ -126,9 +145,9 @@ def fit_additive(variables: Variables, options: Options) -> AdditiveFit:
 class _Fitter:
     variables: Variables
     options: Options
-    fine: set[int] = field(default_factory=set)
+    doublings: Counter[int] = field(default_factory=Counter)
     dependence: Dependence | None = None
-    working: Any = None
+    working: tuple[Operator, float] | None = None
 
     def __post_init__(self) -> None:
         self.intercept = float(self.variables.response.mean())
@@ -158,7 +177,7 @@ class _Fitter:
         numeric = sum(not other.level_count for other in self.variables.covariates)
         count = int(np.clip(_NODE_BUDGET // (numeric - len(options.linear)), _FEWEST_NODES, _NODES))
         if options.bandwidths is None:
-            return smooth_term(distinct, scale, _FINE_NODES if j in self.fine else count, adaptive)
+            return smooth_term(distinct, scale, (count - 1) * 2 ** self.doublings[j] + 1, adaptive)
         window = options.bandwidths[j] * half_width(options.kernel)
         if scale[-1] > count * window / 4:  # spend no nodes on gaps that no window spans
             scale = np.cumsum(np.minimum(np.diff(scale, prepend=0.0), 2 * window))
@@ -188,9 +207,9 @@ class _Fitter:
 
     def _candidates(self, j: int) -> Candidates:
         design, options = self.design, self.options
-        most = _FINE_SHARE if j in self.fine else np.inf
+        most = _FINE_SHARE if self.doublings[j] and not design.terms[j].is_exact else np.inf
         block = design.tables.bins.blocks[j]
-        return list_candidates(
+        return Candidates(
             design.terms[j], design.tables, block, options.degree, options.kernel, most
         )
 
@@ -202,20 +221,25 @@ class _Fitter:
         lists = {j: self._candidates(j) for j in smooth}
         levels = sum(len(term.nodes) - 1 for term in self.design.terms if term.scale is None)
         edf = min(_FIRST_EDF, (len(self.response) - levels) / (5 * len(smooth)))
-        widths = self._search(lists, {j: c.bandwidths[c.flexible(edf)] for j, c in lists.items()})
-        room = (MOST_NODES - self.design.tables.bins.size) // (_FINE_NODES + _FINE_NODES // 2)
-        wanting = [
-            j for j in smooth if widths[j] == lists[j].bandwidths[0] and not self.design.terms[j].is_exact
-        ]
-        self.fine = set(wanting[:room])
-        if not self.fine:
-            return widths
-        self._lay_out()
-        return self._search({j: self._candidates(j) for j in smooth}, widths)
+        widths = self._search(lists, {j: c.flexible(edf) for j, c in lists.items()})
+        for _ in range(_REFINEMENTS):
+            terms = self.design.terms
+            cramped = [j for j in smooth if lists[j].is_cramped and not terms[j].is_exact]
+            added = sum(len(terms[j].nodes) for j in cramped)
+            if not cramped or self.design.tables.bins.size + 2 * added > MOST_NODES:
+                break
+            self.doublings.update(cramped)
+            self._lay_out()
+            lists = {j: self._candidates(j) for j in smooth}
+            widths = self._search(lists, widths)
+        return widths
 
-    def _search(self, lists: Mapping[int, Candidates], widths: dict[int, float]) -> dict[int, float]:
-        tables, seen = self.design.tables, []
-        bins = tables.bins
+    def _search(
+        self, lists: Mapping[int, Candidates], widths: dict[int, float]
+    ) -> dict[int, float]:
+        tables = self.design.tables
+        seen: list[dict[int, float]] = []
+        bins, rounding = tables.bins, _ROUNDING * self.response.var()
         while widths not in seen and len(seen) < _MOST_ROUNDS:
             seen.append(widths)
             backfit = self.design.backfit(widths, self.options.degree, self.options.kernel)
@@ -223,7 +247,7 @@ class _Fitter:
             resid = self._resid(heights)
             self._learn_dependence(backfit, resid)
             leverage = bins.evaluate(backfit.own_leverage()) + 1 / bins.nobs
-            variances = bins.sums(error_variances(resid, leverage))
+            variances = bins.sums(error_variances(resid, leverage) + rounding)
             left = bins.sums(resid) + tables.counts * heights
             widths = {}
             for j, candidates in lists.items():
@@ -232,8 +256,7 @@ class _Fitter:
                 noise = np.diag(variances[block])
                 if self.shared is not None:
                     noise += self.shared[block, block]
-                best = candidates.best(tables, partial[block], rest, noise)
-                widths[j] = float(candidates.bandwidths[best])
+                widths[j] = candidates.best(partial[block], rest, noise)
         return widths
 
     def finish(self, bandwidths: Mapping[int, float]) -> AdditiveFit:
@@ -246,6 +269,7 @@ class _Fitter:
             if term.scale is not None
         }
         cubic = design.backfit(narrowed, _CUBIC, kernel)
+        confounded = design.check_identified(cubic, kernel)
         heights, slopes = cubic.components(self.sums)
         dependence = self.dependence or self._learn_dependence(cubic, self._resid(heights))
         leverage = cubic.own_leverage()
@@ -269,6 +293,7 @@ class _Fitter:
             self.sums,
             dependence,
             self.shared,
+            confounded,
         )
 
 
@@ -276,8 +301,8 @@ def _check_size(terms: Sequence[Term], nobs: int) -> None:
     if (size := sum(len(term.nodes) for term in terms)) > MOST_NODES:
         raise LimitError(
             f"the model needs {size:,} nodes (one for each level of a factor, and at least "
-            f"{_FEWEST_NODES} for a smooth term), and the limit is {MOST_NODES:,}; merge levels, or "
-            "name some terms in linear="
+            f"{_FEWEST_NODES} for a smooth term), and the limit is {MOST_NODES:,}; merge levels "
+            "or name some terms in linear="
         )
     free = [len(t.nodes) if t.scale is None else min(len(t.nodes), _CUBIC + 1) for t in terms]
     if nobs < (needed := sum(free) - len(terms) + 4):

@@ -96,7 +96,6 @@ def sandwich_covariance(bins: Bins, dependence: Dependence, errors: FloatArray) 
         ways = (Clustered(codes=codes) for codes in dependence.ways)
         return np.sum([sandwich_covariance(bins, way, errors) for way in ways], axis=0)
     rng = np.random.default_rng(0)
-    draws = np.array(
-        [bins.sums(dependence.multipliers(rng, 1)[0] * errors) for _ in range(_MULTIPLIER_DRAWS)]
-    )
+    multipliers = (dependence.multipliers(rng, 1)[0] for _ in range(_MULTIPLIER_DRAWS))
+    draws = np.array([bins.sums((row - row.mean()) * errors) for row in multipliers])
     return draws.T @ draws / _MULTIPLIER_DRAWS

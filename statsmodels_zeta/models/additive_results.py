@@ -11,7 +11,7 @@ from scipy.special import stdtr
 
 from statsmodels_zeta.adapters.columns import listed
 from statsmodels_zeta.adapters.variables import Variables
-from statsmodels_zeta.core.arrays import FloatArray
+from statsmodels_zeta.core.arrays import FloatArray, IntArray
 from statsmodels_zeta.core.checks import check_choice
 from statsmodels_zeta.display.coefficients import choose_names
 from statsmodels_zeta.display.components import plot_components
@@ -142,11 +142,14 @@ class AdditiveResults:
         The columns are (covariate, field), with the fields estimate, se, lower and upper.
         """
         kind = check_choice("kind", kind, _KINDS)
+        bins = self._bins
         frames = {
-            self.covariates[j]: self._band_frame(kind, self._bins, j, alpha).set_axis(self._labels)
+            self.covariates[j]: self._band_frame(kind, j, bins.cells[j], bins.shares[j], alpha)
             for j in self._terms(kind)
         }
-        return pd.concat(frames, axis=1)
+        if not frames:
+            raise ValueError("the model has only factors, which have no slopes")
+        return pd.concat(frames, axis=1).set_axis(self._labels)
 
     def summary_frame(self, alpha: float = 0.05) -> pd.DataFrame:
         """Return each component and its slope, with bands, by covariate and by its value."""
@@ -155,7 +158,9 @@ class AdditiveResults:
             curve = self._curve("components", j, alpha).rename(columns={"estimate": "component"})
             if j in self._terms("slopes"):
                 slope = self._curve("slopes", j, alpha).add_prefix("slope_")
-                curve = pd.concat([curve, slope.rename(columns={"slope_estimate": "slope"})], axis=1)
+                curve = pd.concat(
+                    [curve, slope.rename(columns={"slope_estimate": "slope"})], axis=1
+                )
             frames[name] = curve.set_axis(curve.index.astype(object))
         return pd.concat(frames, names=["covariate", "value"])
 
@@ -169,7 +174,9 @@ class AdditiveResults:
             return AdditivePrediction(self, None, self._labels)
         bins = locate([term.nodes for term in self._fit.design.terms], list(self._encode(exog).T))
         is_labelled = isinstance(exog, pd.DataFrame | pd.Series) and len(exog) == bins.nobs
-        return AdditivePrediction(self, bins, exog.index if is_labelled else pd.RangeIndex(bins.nobs))
+        return AdditivePrediction(
+            self, bins, exog.index if is_labelled else pd.RangeIndex(bins.nobs)
+        )
 
     def summary(self, alpha: float = 0.05) -> Summary:
         """Return the smooth terms, and the coefficients of the others."""
@@ -194,6 +201,11 @@ class AdditiveResults:
             notes.append(
                 f"Windows widen where rows are sparse for {listed(self.adaptive)}; the bandwidth "
                 "shown applies at the median density."
+            )
+        if confounded := [self.covariates[j] for j in self._fit.confounded]:
+            notes.append(
+                f"The curves of {listed(confounded)} cannot be told apart, as one variable is "
+                "partly a function of the others. Only their sum is known, so they have no bands."
             )
         if len(self.bandwidth):
             notes.append("A smooth term with edf near 1 is a straight line.")
@@ -239,18 +251,24 @@ class AdditiveResults:
         columns = {self.covariates[j]: self._bins.evaluate(values, j) for j in self._terms(kind)}
         return pd.DataFrame(columns, self._labels)
 
-    def _band_frame(self, kind: str, bins: Bins, j: int, alpha: float) -> pd.DataFrame:
-        cells, shares = bins.cells[j], bins.shares[j]
+    def _band_frame(
+        self, kind: str, j: int, cells: IntArray, shares: FloatArray, alpha: float
+    ) -> pd.DataFrame:
         nodes, weights = np.array([cells, cells + 1]), np.array([1 - shares, shares])
-        return pd.DataFrame(self._uncertainty[kind].band(nodes, weights, alpha)._asdict())
+        frame = pd.DataFrame(self._uncertainty[kind].band(nodes, weights, alpha)._asdict())
+        if j in self._fit.confounded:
+            frame.iloc[:, 1:] = np.nan
+        return frame
 
     def _curve(self, kind: str, j: int, alpha: float) -> pd.DataFrame:
         term, covariate = self._fit.design.terms[j], self._covariates[j]
         is_line = term.scale is None and not covariate.level_count
         values = np.linspace(term.nodes[0], term.nodes[1], _LINE_POINTS) if is_line else term.nodes
         bins = locate([term.nodes], [values])
-        bins = replace(bins, cells=bins.cells + self._bins.starts[j])
-        return self._band_frame(kind, bins, 0, alpha).set_axis(covariate.decode(values))
+        frame = self._band_frame(
+            kind, j, bins.cells[0] + self._bins.starts[j], bins.shares[0], alpha
+        )
+        return frame.set_axis(covariate.decode(values))
 
     def _coefficients(self, alpha: float) -> pd.DataFrame:
         names, contrasts = [], []

@@ -11,16 +11,14 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg import cho_solve, lapack
+from scipy.linalg import cho_solve, cholesky, eigh, lapack
 
 from statsmodels_zeta.core.arrays import FloatArray
 from statsmodels_zeta.smoothing.backfitting_bins import Bins
 from statsmodels_zeta.smoothing.backfitting_terms import Smoother
 
 _NEGLIGIBLE = 1e-9  # of a smoother's eigenvalues, which lie in [0, 1]
-# One far row can be an outlier in two terms, and nothing says whose it is. This splits it.
-_RIDGE = 1e-10
-_CONFOUNDED = 1e-5
+_SINGULAR, _CONFOUNDED = 1e-8, 1e-5  # eigenvalues of the normal equations, whose diagonal is 1
 _FEW_ROWS = 8
 
 
@@ -57,6 +55,7 @@ class Part:
     root: FloatArray
     value: FloatArray
     slope: FloatArray
+    is_smooth: bool
 
 
 def make_part(tables: Tables, block: slice, smoother: Smoother | None, nodes: FloatArray) -> Part:
@@ -72,7 +71,7 @@ def make_part(tables: Tables, block: slice, smoother: Smoother | None, nodes: Fl
     scaled = (projection - 1 / tables.bins.nobs) * np.outer(size, size)
     factor, pivots, rank, _ = lapack.dpstrf(scaled, tol=_NEGLIGIBLE, lower=1)
     root = np.tril(factor)[np.argsort(pivots), :rank] / size[:, None]
-    return Part(block, root, value, slope)
+    return Part(block, root, value, slope, smoother is not None)
 
 
 class Backfit:
@@ -83,9 +82,14 @@ class Backfit:
         self._ends = np.cumsum([part.root.shape[1] for part in parts])[:-1]
         self._coupling = np.hstack([tables.overlap[:, p.block] @ p.root for p in parts])
         normal = self._reduced(self._coupling)
-        normal[np.diag_indices_from(normal)] += 1 + _RIDGE
-        self._normal = normal
-        self._factor, self._failure = lapack.dpotrf(normal, lower=1)
+        normal[np.diag_indices_from(normal)] += 1
+        self._factor, failure = lapack.dpotrf(normal, lower=1)
+        self._weak = np.empty((0, len(normal)))
+        if failure or lapack.dpocon(self._factor, 1.0, uplo="L")[0] < 3 * _CONFOUNDED:
+            # Terms share equally what the data cannot assign. ``confounded`` says which they are.
+            values, vectors = eigh(normal, subset_by_value=(-np.inf, _CONFOUNDED))
+            null, self._weak = vectors[:, values < _SINGULAR], vectors.T
+            self._factor = cholesky(normal + null @ null.T, lower=True)
 
     def _reduced(self, sums: FloatArray) -> FloatArray:
         return np.concatenate([part.root.T @ sums[part.block] for part in self.parts])
@@ -113,16 +117,19 @@ class Backfit:
         return leverage
 
     def confounded(self) -> list[int]:
-        """Return parts that can trade a function between them on more than a few rows."""
-        if not self._failure and np.diag(self._factor).min() ** 2 > 100 * _CONFOUNDED:
-            return []
-        values, vectors = np.linalg.eigh(self._normal)
-        for vector in vectors.T[values < _CONFOUNDED]:
+        """Return the parts that can trade a function between them.
+
+        Smooth terms that share only a few outlying rows do not count.
+        """
+        found: set[int] = set()
+        for vector in self._weak:
             pieces = np.split(vector, self._ends)
             sizes = np.array([piece @ piece for piece in pieces])
-            largest = self.parts[sizes.argmax()]
+            sharing = np.flatnonzero(sizes > 1e-3 * sizes.max()).tolist()
+            largest = self.parts[int(sizes.argmax())]
             squares = (largest.root @ pieces[sizes.argmax()]) ** 2
             counts = self.tables.counts[largest.block]
-            if self._failure or (counts @ squares) ** 2 > _FEW_ROWS * (counts @ squares**2):
-                return np.flatnonzero(sizes > 1e-3 * sizes.max()).tolist()
-        return []
+            is_wide = (counts @ squares) ** 2 > _FEW_ROWS * (counts @ squares**2)
+            if is_wide or not any(self.parts[k].is_smooth for k in sharing):
+                found.update(sharing)
+        return sorted(found)

@@ -4,7 +4,7 @@ The penalty is Mallows', with the noise's own covariance at the nodes, so it all
 variance and for dependent rows.
 """
 
-from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
@@ -18,46 +18,64 @@ _SHARES = np.append(0.64 * 2 ** (np.arange(-21, 1) / 3), [1.0, 4.0])
 _FEWEST_STEPS = 1.9  # between nodes, in half a window
 # The plain penalty of 2 has a long tail of undersmoothing, and a little more costs almost nothing.
 _PENALTY = 2.8
+# A step from the narrowest window that costs this many variances shows a bias twice the variance.
+_STEEP = 3.0
 
 
-@dataclass(frozen=True, eq=False)
 class Candidates:
-    """A term's bandwidths, narrowest first, and the local fits that each gives."""
+    """A term's bandwidths, narrowest first, up to a share of its range.
 
-    block: slice
-    bandwidths: FloatArray
-    values: FloatArray
-    edf: FloatArray
+    Every third one is tried, and then the best one's neighbours. After a search, ``is_cramped``
+    says whether windows narrower than the nodes allow would be clearly better.
+    """
 
-    def flexible(self, most_edf: float) -> int:
-        """Return the narrowest candidate within ``most_edf`` degrees of freedom, or the widest."""
-        return min(int(np.count_nonzero(self.edf > most_edf)), len(self.edf) - 1)
+    def __init__(
+        self, term: Term, tables: Tables, block: slice, degree: int, kernel: Kernel, most: float
+    ) -> None:
+        assert term.scale is not None
+        length, counts = term.scale[-1] - term.scale[0], tables.counts[block]
+        step = np.median(np.diff(term.scale)) / length
+        least = min(step * (0.6 if term.is_exact else _FEWEST_STEPS), most / 2, 0.5)
+        shares = _SHARES[(least <= _SHARES) & (most >= _SHARES)]
+        widths = shares * length / half_width(kernel)
+        self.tables, self.block, self.bandwidths = tables, block, widths
+        self.is_cramped = False
+        self._coarse = [*range(0, len(widths) - 1, 3), len(widths) - 1]
+        self._values = cache(
+            lambda k: make_smoother(term, counts, widths[k], degree, kernel).estimates()[0]
+        )
 
-    def best(self, tables: Tables, partial: FloatArray, rest: FloatArray, noise: FloatArray) -> int:
-        """Return the candidate of least estimated risk.
+    def flexible(self, most_edf: float) -> float:
+        """Return a narrow bandwidth within ``most_edf`` degrees of freedom, or the widest."""
+        counts = self.tables.counts[self.block]
+
+        def fits(k: int) -> bool:
+            return bool(np.diag(self._values(k)) @ counts - 1 <= most_edf)
+
+        first = next(filter(fits, self._coarse), self._coarse[-1])
+        return float(self.bandwidths[next(filter(fits, range(max(first - 2, 0), first)), first)])
+
+    def best(self, partial: FloatArray, rest: FloatArray, noise: FloatArray) -> float:
+        """Return the bandwidth of least estimated risk.
 
         ``partial`` holds the sums that are smoothed, ``rest`` the sums of the response less the
         other fitted components, and ``noise`` the covariance of sums of errors.
         """
-        block, counts = self.block, tables.counts[self.block]
-        heights = tables.centred((self.values @ partial).T, block)
-        squares = tables.overlap[block, block] @ heights + counts[:, None] * heights
-        optimism = self.values.reshape(len(self.edf), -1) @ noise.ravel()
-        risk = np.sum(heights * (squares - 2 * rest[:, None]), axis=0) + _PENALTY * optimism
+        tables, block = self.tables, self.block
+        gram = tables.overlap[block, block] + np.diag(tables.counts[block])
         # Narrow windows on a few distinct values all give one fit; rounding must not choose.
-        return int(np.flatnonzero(risk <= risk.min() + 1e-6 * abs(optimism[-1]))[-1])
+        nudge = 1e-6 * np.trace(noise) / tables.bins.nobs
 
+        @cache
+        def risk(k: int) -> float:
+            heights = tables.centred(self._values(k) @ partial, block)
+            optimism = np.vdot(self._values(k), noise)
+            return float(heights @ (gram @ heights - 2 * rest) + _PENALTY * optimism - nudge * k)
 
-def list_candidates(
-    term: Term, tables: Tables, block: slice, degree: int, kernel: Kernel, most_share: float
-) -> Candidates:
-    """Return the bandwidths that the term's nodes can resolve, up to a share of its range."""
-    assert term.scale is not None
-    length, counts = term.scale[-1] - term.scale[0], tables.counts[block]
-    step = np.median(np.diff(term.scale)) / length
-    narrowest = min(step * (0.6 if term.is_exact else _FEWEST_STEPS), most_share / 2, 0.5)
-    shares = _SHARES[(narrowest <= _SHARES) & (most_share >= _SHARES)]
-    bandwidths = shares * length / half_width(kernel)
-    smoothers = (make_smoother(term, counts, width, degree, kernel) for width in bandwidths)
-    values = np.array([smoother.estimates()[0] for smoother in smoothers])
-    return Candidates(block, bandwidths, values, np.einsum("hkk,k->h", values, counts) - 1)
+        best, before = min(self._coarse, key=risk), -1
+        while best != before:
+            near = range(max(best - 1, 0), min(best + 2, len(self.bandwidths)))
+            best, before = min(near, key=risk), best
+        variance = np.vdot(self._values(0), noise)
+        self.is_cramped = best == 0 and risk(1) - risk(0) > _STEEP * variance
+        return float(self.bandwidths[best])

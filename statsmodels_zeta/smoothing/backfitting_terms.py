@@ -10,10 +10,13 @@ from statsmodels_zeta.core.compute import compiled
 from statsmodels_zeta.smoothing.kernels import Kernel
 
 _KNOTS = 24
-_DENSITY_POWER = 0.7  # 1 would be ranks, and blind to the tails
+# Windows narrow as a power of the density. A fifth is best where curvature is even, whereas over a
+# long tail curves tend to flatten, as a logarithm does. 1 would be ranks, and blind to the tails.
+_LEAST_POWER, _MOST_POWER = 0.2, 0.8
 _LONG_TAIL = 5.5  # in standard deviations from the quartiles; normal samples stay within it
+_MANY_VALUES, _THIN_TAIL = 20_000, 3.5  # narrow windows leave no nodes to spare for a tail
 _REPLICATED = 5.0  # rows at a node
-_STEPS_PER_BANDWIDTH, _FEWEST_STEPS = 6, 100
+_STEPS_PER_BANDWIDTH, _FEWEST_STEPS = 6, 60
 _DEPENDENT = 1e-14  # the share of a power's square below which it adds nothing in a window
 
 
@@ -62,17 +65,25 @@ def adaptive_scale(distinct: FloatArray) -> FloatArray:
     density = rows / widths
     order = np.argsort(density)
     typical = density[order][np.cumsum(rows[order]).searchsorted(at[-1] / 2)]
-    lengths = widths * (density / typical) ** _DENSITY_POWER
+    power = np.clip(0.16 * np.log(_tail_length(distinct) / 1.3), _LEAST_POWER, _MOST_POWER)
+    lengths = widths * (density / typical) ** power
     return np.interp(distinct, distinct[at], np.concatenate([[0.0], np.cumsum(lengths)]))
 
 
 def is_uneven(distinct: FloatArray) -> bool:
     """Whether a long tail or a wide gap means that no one bandwidth suits the whole range."""
+    return _tail_length(distinct) > (_LONG_TAIL if len(distinct) < _MANY_VALUES else _THIN_TAIL)
+
+
+def _tail_length(distinct: FloatArray) -> float:
+    """Return the longer tail in robust standard deviations, or infinity if there is a wide gap."""
     last = len(distinct) - 1
     low, middle, high = distinct[[last // 4, last // 2, last - last // 4]]
-    reach = max(middle - distinct[0], distinct[-1] - middle)
-    widest_gap = np.diff(distinct).max() if last > _KNOTS else 0.0
-    return bool(reach > _LONG_TAIL * (high - low) / 1.349 or widest_gap > reach / 2)
+    gap = np.diff(distinct).max()
+    if last > _KNOTS and gap > (distinct[-1] - distinct[0]) / 2:
+        return np.inf
+    spread = min(middle - low, high - middle) / 0.6745
+    return float(max(middle - distinct[0], distinct[-1] - middle) / spread)
 
 
 def half_width(kernel: Kernel) -> float:
@@ -114,7 +125,7 @@ def make_smoother(
     assert term.scale is not None
     replicated = np.minimum(counts[1:], counts[:-1]) >= _REPLICATED
     sparse = 0.9 * min(kernel.support, 2.0) / max(degree, 1)
-    longest = np.where(replicated, 0.995 * min(kernel.support, 4.0), sparse)
+    longest = np.where(replicated, 0.9999 * min(kernel.support, 4.0), sparse)
     position = np.cumsum(np.append(0.0, np.minimum(np.diff(term.scale) / bandwidth, longest)))
     steps = ceil(_STEPS_PER_BANDWIDTH * position[-1] / half_width(kernel))
     grid = np.linspace(0, position[-1], max(steps, _FEWEST_STEPS) + 1)
