@@ -29,11 +29,11 @@ def check_count(name: str, value: Any, minimum: int = 1) -> int:
     return int(value)
 
 
-def check_keys(name: str, mapping: Mapping[Any, Any], allowed: Collection[str]) -> None:
+def check_keys(name: str, mapping: Mapping[Any, Any], allowed: Collection[Any]) -> None:
     """Refuse a key that is not ``allowed``, and suggest the nearest one that is."""
     for key in mapping:
         if key not in allowed:
-            near = get_close_matches(str(key), allowed, n=1)
+            near = get_close_matches(str(key), list(map(str, allowed)), n=1)
             hint = f" Did you mean {near[0]!r}?" if near else ""
             known = ", ".join(map(repr, allowed)) or "none"
             raise ValueError(f"{name} has the unknown key {key!r}; known keys: {known}.{hint}")

@@ -1,116 +1,154 @@
 """The law of the default estimate, from what its search found."""
 
 from dataclasses import replace
-from math import expm1, log, sqrt
+from math import exp, expm1, log, log1p, sqrt
 
 import numpy as np
 
 from statsmodels_zeta.core.arrays import FloatArray
+from statsmodels_zeta.core.compute import compiled
 from statsmodels_zeta.inadequacy.inference import InvertedLaw
+from statsmodels_zeta.inadequacy.noise import Noise, model_freedom, restored_sum
+from statsmodels_zeta.inadequacy.sample import Sample
 from statsmodels_zeta.inadequacy.search import Search
 from statsmodels_zeta.variance.dependence import Dependence
 
-# Dependence and unequal variances add noise. An estimate that is within that noise of zero is pulled
+# Dependence and unequal variances add noise. An estimate within that noise of zero is pulled
 # towards zero, by half where the added error is this large. The limits do not move.
 _LARGE_ERROR = 0.05
+_FEWEST_DOF = 4.0
+_CERTAIN_ZERO = InvertedLaw(0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 1.0, 1.0, 1.0)
 
 
-def misfit_of(search: Search) -> FloatArray:
-    """Return Δ̂ on each row, in the response's units."""
-    sample = search.split.sample
-    return search.split.smooth + (sample.resid - sample.least_squares_resid)
+def misfit_of(search: Search, sample: Sample) -> FloatArray:
+    """Return Δ̂ in the response's units, for the searched model or another of the same rows."""
+    split = search.split
+    if sample.resid is split.sample.least_squares_resid:
+        return split.smooth.copy()
+    return split.smooth + (sample.resid - split.sample.least_squares_resid)
 
 
 def debiased_law(search: Search, dependence: Dependence) -> tuple[InvertedLaw, FloatArray]:
     """Return the law of the estimate, and each row's two scores: d² − v² and d·v."""
-    noise, count = search.noise, search.split.sample.count
-    misfit = search.split.sample.scaled(misfit_of(search))
-    if search.split.searched == 0 and misfit @ misfit < 1e-9 * noise.total:
-        return InvertedLaw(0, 0, 0, 0, 0, 0, 0, 1, 1, 1), np.zeros((len(misfit), 2))
-    del misfit
-    scores, covariance = _first_order(search, dependence)
+    noise, sample, searched = search.noise, search.split.sample, search.split.searched
+    if searched == 0 and np.sum(sample.scaled(misfit_of(search, sample)) ** 2) < 1e-9 * noise.total:
+        return _CERTAIN_ZERO, np.zeros((sample.fit.nobs, 2))
     # The working correlation is itself estimated, from the clusters that the search left.
     absorbed = 0.0 if noise.correlation is None else noise.levels.sum() / noise.total
-    used = min(max(search.tied_share, absorbed), 0.9)
-    shares, scatter = np.array([noise.guarded_share, noise.share]), noise.scatter / (1 - used)
-    if search.split.sample.fit.sensitivity is not None:
-        gain, variance = _gain_from_least_squares(search)
-        shares /= max(1 + gain * noise.share / noise.total, 0.5)
-        scatter += variance / noise.total**2
-    centre, plain = (-log(max(share, 1e-300)) for share in shares)
-    squares = (scores[:, 0] - scores[:, 0].mean()) ** 2
-    law = InvertedLaw(
-        estimate=0.0,
-        centre=centre,
-        upper_centre=centre,
-        squares=float(covariance[0, 0]),
-        mixed=float(covariance[0, 1]),
-        cross=float(covariance[1, 1]),
-        scatter=float(scatter),
+    left = 1 - min(max(search.tied_share, absorbed), 0.9)
+    spare = sample.count - len(search.split.projection.terms)
+    gain, variance = _gain_from_least_squares(sample, noise)
+    shift = log(max(1 + gain * noise.share / noise.total, 0.5))
+    guarded, plain = (shift - log(max(s, 1e-300)) for s in (noise.guarded_share, noise.share))
+    law = replace(
+        _CERTAIN_ZERO,
+        centre=guarded,
+        upper_centre=guarded,
+        scatter=float(noise.scatter / left + variance / noise.total**2),
         freedom=noise.freedom,
-        dof=max(2.0, min(dependence.dof, count - len(search.split.projection.terms)) * (1 - used)),
-        squares_dof=float(max(4.0, squares.sum() ** 2 / max(squares @ squares, 1e-300))),
+        dof=float(max(2.0, min(dependence.dof, spare) * left)),
     )
+    law, scores = _with_first_order(law, search, sample, dependence)
+
     evidence = law.score(0.0)
     # Once misfit is certain, that at isolated rows is believed too, unless they are noisy ones.
-    centre += _ramp(evidence, 2, 3) * (plain - centre) / max(noise.unevenness, 1) ** 2
-    unresolved = max(
-        min(_ramp(evidence, 1, 3) * search.unresolved, 0.5), min(search.overlooked, 0.99)
+    centre = guarded + _ramp(evidence, 2, 3) * (plain - guarded) / max(noise.unevenness, 1) ** 2
+    unresolved = min(_ramp(evidence, 1, 3) * search.unresolved, 0.5)
+    allowance = -log1p(-max(unresolved, min(search.overlooked, 0.99)))
+    law = replace(law, centre=float(centre), upper_centre=float(max(guarded, plain) + allowance))
+    added = max(law.scatter - 2 * searched / (spare * (spare + searched)), 0)
+    pull = (1 - _ramp(evidence, 1, 3)) * added / (added + _LARGE_ERROR**2)
+    return replace(law, estimate=max(-expm1(-min(centre, plain) * (1 - pull)), law.limit(1.2))), scores
+
+
+def rival_law(
+    law: InvertedLaw, search: Search, rival: Sample, dependence: Dependence
+) -> tuple[InvertedLaw, FloatArray]:
+    """Return the law for another model of the same rows.
+
+    The noise is the same under every model, so only the residual variation differs.
+    """
+    noise = search.noise
+    own = noise.total / noise.share + _gain_from_least_squares(search.split.sample, noise)[0]
+    squares = rival.scaled(rival.least_squares_resid) ** 2
+    other = restored_sum(squares, model_freedom(rival, noise.correlation), rival.count)
+    shift = log(max((other + _gain_from_least_squares(rival, noise)[0]) / own, 1e-3))
+    moved = replace(
+        law,
+        estimate=max(0.0, 1 - (1 - law.estimate) * exp(-shift)),
+        centre=law.centre + shift,
+        upper_centre=max(law.upper_centre, -sqrt(law.scatter)) + shift,
+        dof=dependence.dof if law is _CERTAIN_ZERO else law.dof,
     )
-    law = replace(law, centre=centre, upper_centre=max(centre, plain) - log(1 - unresolved))
-    searched, spare = search.split.searched, count - len(search.split.projection.terms)
-    excess = max(scatter - 2 * searched / (spare * (spare + searched)), 0)
-    pull = (1 - _ramp(evidence, 1, 3)) * excess / (excess + _LARGE_ERROR**2)
-    estimate = max(-expm1(-centre * (1 - pull)), law.limit(1.2))
-    return replace(law, estimate=estimate), scores
+    return _with_first_order(moved, search, rival, dependence)
 
 
 def _ramp(value: float, low: float, high: float) -> float:
     return min(max((value - low) / (high - low), 0.0), 1.0)
 
 
-def _first_order(search: Search, dependence: Dependence) -> tuple[FloatArray, FloatArray]:
-    """Return the scores, and the covariance of their means."""
-    split, noise, sample = search.split, search.noise, search.split.sample
-    count, unscaled = sample.count, misfit_of(search)
+def _with_first_order(
+    law: InvertedLaw, search: Search, sample: Sample, dependence: Dependence
+) -> tuple[InvertedLaw, FloatArray]:
+    """Add the long-run covariance of the scores' means to ``law``, and return the scores too."""
+    noise, count, rest = search.noise, sample.count, search.split.rest
+    unscaled = misfit_of(search, sample)
     misfit = sample.scaled(unscaled)
-    size = sqrt(misfit @ misfit / count) or 1.0
-    misfit = misfit / size
-    error = split.rest * (sqrt(count / (split.rest @ split.rest)) if split.rest.any() else 0.0)
-    scores = np.empty((len(misfit), 2))
-    scores[:, 0] = misfit**2 - error**2
-    scores[:, 1] = misfit * error
+    size, spread = (sqrt(x @ x / count) or 1.0 for x in (misfit, rest))
+    scores, squares_dof = _scores(misfit, rest, size, spread)
     if sample.fit.sensitivity is not None:
-        effect = sample.parameter_effect(unscaled) / size
-        scores[:, 0] -= 2 * effect * misfit
-        if sample.region is not None:
-            # Rows outside the region move the parameters too.
-            whole = sample.fit.resid * (
-                1 if sample.fit.weights is None else np.sqrt(sample.fit.weights)
-            )
-            scores[:, 1] -= (sample.region == 0) * effect * whole / sqrt(noise.total / count)
-        scores[:, 1] -= effect * error
+        effect = sample.parameter_effect(unscaled)
+        # Rows outside the region move the parameters too.
+        noisy = rest if sample.region is None else np.where(sample.region, rest, sample.whole_resid)
+        scores[:, 0] -= effect * misfit * (2 / size**2)
+        scores[:, 1] -= effect * noisy / (size * spread)
         misfit = misfit - effect
     covariance = dependence.long_run(scores) / count**2
+    cross = covariance[1, 1]
     if noise.correlation is not None:
         # The rest lacks the very noise that lay along the misfit, so its sandwich runs low.
         along = misfit + noise.correlation(misfit[None])[0]
-        covariance[1, 1] = max(covariance[1, 1], (misfit * error**2) @ along / count**2)
-    return scores, covariance
+        cross = max(cross, (misfit * rest**2) @ along / (count * size * spread) ** 2)
+    return replace(
+        law,
+        squares=float(covariance[0, 0]),
+        mixed=float(covariance[0, 1]),
+        cross=float(cross),
+        squares_dof=max(_FEWEST_DOF, squares_dof),
+    ), scores
 
 
-def _gain_from_least_squares(search: Search) -> tuple[float, float]:
+@compiled
+def _scores(
+    misfit: FloatArray, rest: FloatArray, size: float, spread: float
+) -> tuple[FloatArray, float]:
+    """Return d² − v² and d·v, and how many rows in effect carry the first one's variance."""
+    scores = np.empty((len(rest), 2))
+    second = fourth = 0.0
+    per_size, per_spread = 1 / size, 1 / spread
+    for i in range(len(rest)):
+        d, v = misfit[i] * per_size, rest[i] * per_spread
+        difference = d * d - v * v
+        scores[i, 0], scores[i, 1] = difference, d * v
+        second += difference**2
+        fourth += difference**4
+    return scores, second**2 / max(fourth, 1e-300)
+
+
+def _gain_from_least_squares(sample: Sample, noise: Noise) -> tuple[float, float]:
     """Return the misfit within the model's own span, net of noise, and the noise's variance.
 
     An estimator other than least squares leaves some there, and is measured with it.
     """
-    sample, noise = search.split.sample, search.noise
     fit = sample.fit
-    assert fit.sensitivity is not None
-    prior = np.ones(fit.nobs) if fit.weights is None else np.sqrt(fit.weights)
+    if fit.sensitivity is None:
+        return 0.0, 0.0
     weighted = sample.scaled(sample.scaled(sample.basis))
-    loadings = (weighted - (weighted @ fit.jacobian) @ fit.sensitivity().T) / prior
+    loadings = weighted - (weighted @ fit.jacobian) @ fit.sensitivity().T
+    if fit.weights is not None:
+        loadings /= np.sqrt(fit.weights)
     images = loadings if noise.correlation is None else loadings + noise.correlation(loadings)
-    covariance = (loadings * ((prior * fit.resid) ** 2 * min(noise.share, 1))) @ images.T
+    noise_share = min(noise.total / np.sum(sample.scaled(fit.resid) ** 2), 1)
+    covariance = (loadings * (sample.whole_resid**2 * noise_share)) @ images.T
     effects = weighted @ fit.resid
     return float(effects @ effects - np.trace(covariance)), float(2 * np.sum(covariance**2))

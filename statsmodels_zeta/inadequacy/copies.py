@@ -44,7 +44,7 @@ def copy_groups(fit: MeanFit) -> IntArray | None:
 def _rounding_chance(fit: MeanFit, ordered: FloatArray, place: np.ndarray) -> float:
     """Return how often two normal responses at one place would be rounded to the same value."""
     gaps = np.diff(ordered)
-    step = np.quantile(gaps[gaps > 0], 0.1)
+    step = np.median(gaps[gaps > 0])
     _, codes, counts = np.unique(place, return_inverse=True, return_counts=True)
     within = fit.response - (np.bincount(codes, fit.response) / counts)[codes]
     spread = np.sqrt(within @ within / (fit.nobs - len(counts)))

@@ -1,14 +1,16 @@
 """The default estimator: the share of the residuals that smooth functions explain beyond noise."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from math import isqrt, sqrt
 
 import numpy as np
 
 from statsmodels_zeta.core.arrays import FloatArray
-from statsmodels_zeta.inadequacy.calibration import debiased_law, misfit_of
+from statsmodels_zeta.inadequacy.calibration import debiased_law, misfit_of, rival_law
 from statsmodels_zeta.inadequacy.cross_fit import cross_fit
 from statsmodels_zeta.inadequacy.estimate import Estimate
+from statsmodels_zeta.inadequacy.inference import InvertedLaw
 from statsmodels_zeta.inadequacy.noise import Split
 from statsmodels_zeta.inadequacy.options import Options
 from statsmodels_zeta.inadequacy.sample import Sample
@@ -30,6 +32,19 @@ def estimate_debiased(
 ) -> Estimate:
     """Estimate the index, under ``dependence`` if it is known already."""
     return describe(*search_misfit(sample, options, dependence), options)
+
+
+def estimate_rivals(best: Sample, rivals: Sequence[Sample], options: Options) -> list[Estimate]:
+    """Estimate the index of ``best``, and then of each rival from the same noise."""
+    space, search, dependence = search_misfit(best, options)
+    first = describe(space, search, dependence, options)
+    assert isinstance(first.law, InvertedLaw)
+    estimates, errors = [first], best.resid - first.misfit
+    for rival in rivals:
+        law, scores = rival_law(first.law, search, rival, dependence)
+        influence = influence_of(law.estimate, scores, rival)
+        estimates.append(replace(first, law=law, misfit=rival.resid - errors, influence=influence))
+    return estimates
 
 
 def search_misfit(
@@ -160,7 +175,8 @@ def _predicts(products: FloatArray, dependence: Dependence) -> bool:
 
 def _misfit_everywhere(space: Space, search: Search) -> FloatArray:
     """Return Δ̂. Rows outside the region get a smooth of their own, as the terms mean nothing there."""
-    misfit, sample = misfit_of(search), space.sample
+    sample = space.sample
+    misfit = misfit_of(search, sample)
     if sample.region is None or sample.region.all():
         return misfit
     whole = Sample(replace(sample.fit, fitted=sample.fit.response - sample.resid))

@@ -14,8 +14,6 @@ from statsmodels_zeta.variance.dependence import Dependence, random_signs
 # Traces are exact while the directions fit in this many numbers; past it, probes mix them.
 _PROBE_ENTRIES = 600_000
 _FEWEST_PROBES = 4
-# Rows are reweighted for their leverage only this far, since isolated rows would add much noise.
-_LEAST_FREEDOM = 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -131,9 +129,8 @@ def weigh_noise(split: Split, dependence: Dependence | None, correlation: Operat
     A sandwich estimate under ``dependence``, if given, can raise it.
     """
     sample, probes, count = split.sample, split.probes, split.sample.count
-    model = sample.scaled(sample.basis)
     images = probes if correlation is None else probes + correlation(probes)
-    model_free = 1 - _paired(model, model if correlation is None else model + correlation(model))
+    model_free = model_freedom(sample, correlation)
     leverage = _paired(probes, images)
     rest_squares = split.rest**2
     if dependence is not None and correlation is not None and split.searched:
@@ -144,8 +141,8 @@ def weigh_noise(split: Split, dependence: Dependence | None, correlation: Operat
         leverage *= excess
     free = model_free - leverage
     squares = sample.scaled(sample.least_squares_resid) ** 2
-    total = _restored_sum(rest_squares, free, count)
-    share = total / _restored_sum(squares, model_free, count)
+    total = restored_sum(rest_squares, free, count)
+    share = total / restored_sum(squares, model_free, count)
     squares /= np.maximum(model_free, 1e-6)
     guarded_share = rest_squares.sum() / max(free @ squares, 0.05 * squares.sum())
     # How much noisier than average the rows with high leverage are.
@@ -177,15 +174,20 @@ def weigh_noise(split: Split, dependence: Dependence | None, correlation: Operat
     )
 
 
+def model_freedom(sample: Sample, correlation: Operator | None) -> FloatArray:
+    """Return the share of each row's error variance that the model's own fit leaves."""
+    model = sample.scaled(sample.basis)
+    return 1 - _paired(model, model if correlation is None else model + correlation(model))
+
+
 def _paired(left: FloatArray, right: FloatArray) -> FloatArray:
     return np.einsum("bi,bi->i", left, right)
 
 
-def _restored_sum(squares: FloatArray, free: FloatArray, count: int) -> float:
+def restored_sum(squares: FloatArray, free: FloatArray, count: int) -> float:
     """Estimate a sum of squares from residuals, each of which keeps the share ``free`` of it."""
-    weights = 1 / np.clip(free, _LEAST_FREEDOM, 1)
     outside = len(free) - count
-    return float(weights @ squares * count / max(weights @ free - outside, 0.05 * count))
+    return float(squares.sum()) * count / max(float(free.sum()) - outside, 0.05 * count)
 
 
 def _excess(split: Split, dependence: Dependence, working: float, absorbed: float) -> float:

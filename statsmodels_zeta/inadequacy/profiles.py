@@ -114,8 +114,10 @@ def _curve(values: FloatArray, sample: Sample, dependence: Dependence) -> Profil
     resid = sample.scaled(sample.resid)
     free = np.maximum(1 - np.einsum("ki,ki->i", directions, directions), 0.2)
     rest = (resid - rich.effects @ directions) / np.sqrt(free)
-    # A lone row's own rest is nearly zero, so the typical variance stands in for part of it.
-    lone = directions * np.sqrt((1 - free) ** 2 * (rest @ rest) / sample.count)
+    # A lone row's own rest is nearly zero, so a typical error, or its whole residual, stands in.
+    lone = directions * (
+        (1 - free) * np.maximum(np.sqrt(rest @ rest / sample.count), abs(resid) * (free < 0.3))
+    )
     directions *= rest
     covariance = dependence.long_run(directions.T) + lone @ lone.T
     ratios = rich.effects**2 / np.maximum(np.diag(covariance), 1e-300)

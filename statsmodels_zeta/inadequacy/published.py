@@ -43,11 +43,7 @@ def estimate_published(
     noise, total = scaled - misfit, scaled @ scaled
     explained = misfit @ misfit if options.method == "naive" else total - noise @ noise
     index = float(explained / total)
-    influence = (1 - index) * scaled**2 - noise**2
-    if fit.sensitivity is not None:
-        whole = resid if fit.weights is None else resid * np.sqrt(fit.weights)
-        influence -= 2 * (1 - index) * sample.parameter_effect(resid) * whole
-    influence *= fit.nobs / total
+    influence = sample.influence(index, resid - smooth.misfit)
     dependence = dependence or choose_dependence(
         fit, options.cov_type, options.cov_kwds, resid - smooth.misfit
     )

@@ -43,7 +43,7 @@ class Replicator:
         space, search, dependence = search_misfit(sample, options)
         return cls(
             law=debiased_law(search, dependence)[0],
-            misfit=sample.for_user(misfit_of(search)),
+            misfit=sample.for_user(misfit_of(search, sample)),
             space=replace(space),
             terms=space.own_terms(search.split.projection.terms),
             correlation=search.noise.correlation,

@@ -94,6 +94,19 @@ class Sample:
         """The residuals whose index is wanted: other estimators are measured as they stand."""
         return self.least_squares_resid if self.fit.sensitivity is None else self.fit.resid
 
+    @property
+    def whole_resid(self) -> FloatArray:
+        """The residuals, scaled by the fit's own weights but not by the region."""
+        return self.resid if self.fit.weights is None else self.resid * np.sqrt(self.fit.weights)
+
+    def influence(self, index: float, noise: FloatArray) -> FloatArray:
+        """Return the paper's ξ, for that index and those errors."""
+        scaled = self.scaled(self.resid)
+        influence = (1 - index) * scaled**2 - self.scaled(noise) ** 2
+        if self.fit.sensitivity is not None:
+            influence -= 2 * (1 - index) * self.parameter_effect(self.resid) * self.whole_resid
+        return influence * (self.fit.nobs / (scaled @ scaled))
+
     def parameter_effect(self, misfit: FloatArray) -> FloatArray:
         """Return b such that Σ b·e, on scaled residuals, is the effect of estimation on Σ misfit·e.
 

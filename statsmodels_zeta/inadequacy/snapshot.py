@@ -75,23 +75,31 @@ def take_snapshot(sample: Sample, rows: Rows, target: str) -> Snapshot:
     fit = sample.fit
     return Snapshot(
         response=fit.response.copy(),
-        resid=sample.resid,
-        # Least squares needs only the Jacobian's span, of which the basis is a private copy.
-        jacobian=sample.basis.T if fit.sensitivity is None else fit.jacobian.copy(),
-        sensitivity=None if fit.sensitivity is None else fit.sensitivity().copy(),
         weights=None if fit.weights is None else fit.weights.copy(),
         covariates=tuple(replace(c, values=c.values.copy()) for c in fit.covariates),
         region=sample.region,
         source=sample.source,
         origin=sample.origin,
         response_name=fit.response_name,
-        model_name=fit.model_name,
-        formula=fit.formula,
         target=target,
         notes=fit.notes,
-        rank=len(sample.basis),
         labels=rows.labels,
         positions=rows.positions,
         supplied=rows.supplied,
         labelled=aligner_of(rows).labelled,
+        **model_fields(sample),
     )
+
+
+def model_fields(sample: Sample) -> dict[str, Any]:
+    """Return the fields of a snapshot that differ between models of the same rows."""
+    fit = sample.fit
+    return {
+        "resid": sample.resid,
+        # Least squares needs only the Jacobian's span, of which the basis is a private copy.
+        "jacobian": sample.basis.T if fit.sensitivity is None else fit.jacobian.copy(),
+        "sensitivity": None if fit.sensitivity is None else fit.sensitivity().copy(),
+        "model_name": fit.model_name,
+        "formula": fit.formula,
+        "rank": len(sample.basis),
+    }

@@ -1,0 +1,214 @@
+"""The table, the paired differences and the plots of a comparison."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from math import copysign, inf, sqrt
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from scipy.special import stdtr, stdtrit
+
+from statsmodels_zeta.core.checks import check_fraction, check_keys
+from statsmodels_zeta.display.escaping import plot_text
+from statsmodels_zeta.display.intervals import plot_intervals
+from statsmodels_zeta.display.plots import draw_points, panels
+from statsmodels_zeta.display.summary import Summary
+from statsmodels_zeta.inadequacy.estimate import Estimate
+from statsmodels_zeta.inadequacy.inference import InvertedLaw
+from statsmodels_zeta.inadequacy.results import ZetaResults
+from statsmodels_zeta.inadequacy.snapshot import Snapshot
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_CURVE_POINTS = 300
+
+
+class Entry(NamedTuple):
+    """One model of a comparison."""
+
+    results: ZetaResults
+    snapshot: Snapshot
+    estimate: Estimate
+    mse: float
+    aic: float
+    bic: float
+
+
+@dataclass(frozen=True)
+class Difference:
+    """The index of one model less that of another.
+
+    Attributes
+    ----------
+    names : tuple
+    estimate, bse : float
+    dof : float
+        The degrees of freedom of ``bse``.
+    """
+
+    names: tuple[Hashable, Hashable]
+    estimate: float
+    bse: float
+    dof: float
+
+    @property
+    def statistic(self) -> float:
+        """The t statistic of H0: the two indices are equal."""
+        if self.bse == 0:
+            return copysign(inf, self.estimate) if self.estimate else 0.0
+        return self.estimate / self.bse
+
+    @property
+    def pvalue(self) -> float:
+        """Its two-sided p-value."""
+        return float(2 * stdtr(self.dof, -abs(self.statistic)))
+
+    def conf_int(self, alpha: float = 0.05) -> tuple[float, float]:
+        """Return the two-sided interval ``(low, high)``."""
+        margin = self.bse * float(stdtrit(self.dof, 1 - check_fraction("alpha", alpha) / 2))
+        return self.estimate - margin, self.estimate + margin
+
+    def __str__(self) -> str:
+        (first, second), (low, high) = self.names, self.conf_int()
+        return (
+            f"zeta2 of {first} less {second}: {self.estimate:.4f}, 95% interval [{low:.4f}, "
+            f"{high:.4f}]; H0: equal, p-value = {self.pvalue:.3g}"
+        )
+
+
+class ComparisonResults:
+    """The results of :func:`compare`.
+
+    Attributes
+    ----------
+    results : dict of ZetaResults
+        By name, best first.
+    covariates : list of str
+    bandwidth : Series
+    """
+
+    def __init__(self, entries: Mapping[Hashable, Entry]) -> None:
+        def rank(name: Hashable) -> tuple[float, float]:
+            law = entries[name].estimate.law
+            return law.estimate, law.centre if isinstance(law, InvertedLaw) else 0.0
+
+        self._entries = {name: entries[name] for name in sorted(entries, key=rank)}
+        self.results = {name: entry.results for name, entry in self._entries.items()}
+        self._best = next(iter(self._entries.values()))
+        self.covariates, self.bandwidth = (
+            self._best.results.covariates,
+            self._best.results.bandwidth,
+        )
+
+    def __getitem__(self, name: Hashable) -> ZetaResults:
+        return self.results[name]
+
+    def __repr__(self) -> str:
+        return f"<ComparisonResults: {', '.join(map(str, self.results))}>"
+
+    def summary_frame(self, alpha: float = 0.05) -> pd.DataFrame:
+        """Return the models, best first. ``upper`` is the one-sided bound, and ``mse`` is RSS/n."""
+        rows = [
+            (res.zeta2, res.bse, res.upper_bound(alpha), mse, aic, bic, res.verdict)
+            for res, _, _, mse, aic, bic in self._entries.values()
+        ]
+        index = pd.Index(list(self.results), name="model", tupleize_cols=False)
+        return pd.DataFrame(rows, index, ["zeta2", "bse", "upper", "mse", "aic", "bic", "verdict"])
+
+    def difference(self, a: Hashable, b: Hashable) -> Difference:
+        """Return the index of ``a`` less that of ``b``, paired by row.
+
+        Their common noise cancels, so the interval is far narrower than the two apart suggest.
+        """
+        check_keys("difference", dict.fromkeys([a, b]), list(self.results))
+        first, second = self._entries[a], self._entries[b]
+        influences = [
+            entry.snapshot.sample().influence(
+                entry.results.zeta2, entry.snapshot.resid - entry.estimate.misfit
+            )
+            for entry in (first, second)
+        ]
+        dependence, law, rows = first.estimate.dependence, first.estimate.law, len(influences[0])
+        estimate = first.results.zeta2 - second.results.zeta2
+        variance = dependence.long_run(influences[0] - influences[1])[0, 0] / rows**2
+        if isinstance(law, InvertedLaw) and first.estimate.terms:
+            # Between two right models, only the noise in their extra parameters is left.
+            extra = abs(first.snapshot.rank - second.snapshot.rank) / first.estimate.terms
+            noise = (1 - first.results.zeta2) * (1 - second.results.zeta2)
+            variance += law.scatter * (estimate**2 + extra * noise)
+        return Difference((a, b), estimate, sqrt(max(variance, 0)), dependence.dof)
+
+    def differences(self, alpha: float = 0.05) -> pd.DataFrame:
+        """Return each other model's index less the best one's, with its interval."""
+        best, *others = self.results
+        found = [self.difference(name, best) for name in others]
+        rows = [(d.estimate, d.bse, *d.conf_int(alpha), d.pvalue) for d in found]
+        index = pd.Index(others, name="model", tupleize_cols=False)
+        return pd.DataFrame(rows, index, ["difference", "bse", "ci_lower", "ci_upper", "pvalue"])
+
+    @property
+    def conclusion(self) -> str:
+        """What the comparison shows, in one sentence."""
+        best, table = next(iter(self.results)), self.differences()
+        level = [str(name) for name in table.index[~(table["pvalue"] < 0.05)]]
+        rest = "every other model is clearly worse" if len(table) else "it has no rival"
+        if level:
+            rest = f"the data cannot tell it from {', '.join(level)}"
+        return f"{best} has the least misfit and its verdict is {self[best].verdict}; {rest}."
+
+    def summary(self, alpha: float = 0.05) -> Summary:
+        """Return the ranked table, and the differences from the best model."""
+        best, snapshot, estimate = self._best[:3]
+        facts = [
+            ("Dep. Variable", snapshot.response_name),
+            ("Method", best.method),
+            ("Covariance Type", estimate.dependence.description),
+            ("No. Observations", best.nobs),
+            ("Smoother", best.smoother),
+            ("Tolerance", f"{best.tolerance:g}"),
+        ]
+        table = self.summary_frame(alpha)
+        formats = {"zeta2": ".4f", "bse": ".4f", "upper": ".4f", "mse": ".5g", "aic": ".1f"}
+        for column, style in (formats | {"bic": ".1f"}).items():
+            table[column] = [format(value, style) for value in table[column]]
+        frames = [table.rename(columns={"upper": f"{100 * (1 - alpha):g}% bound"})]
+        if len(table) > 1:
+            differences = self.differences(alpha).map("{:.4f}".format)
+            frames.append(differences.rename(columns={"difference": "less best"}))
+        widths = ", ".join(f"{name} ({width:.3g})" for name, width in self.bandwidth.items())
+        notes = [f"Smoothed on, with bandwidths: {widths}.", *estimate.notes, *snapshot.notes]
+        return Summary("Model Comparison", facts, frames, [*notes, self.conclusion])
+
+    def plot(self, *, alpha: float = 0.05, ax: Any = None) -> "Figure":
+        """Draw each model's index with its two-sided interval."""
+        low, high = np.transpose([results.conf_int(alpha) for results in self.results.values()])
+        index = self.summary_frame()["zeta2"]
+        return plot_intervals(index, low, high, "ζ²", ax, self._best.results.tolerance)
+
+    def plot_fits(self, models: Sequence[Hashable] | None = None, *, ax: Any = None) -> "Figure":
+        """Draw the fitted curves over the data, for models of one numeric covariate."""
+        from scipy.interpolate import PchipInterpolator
+
+        snapshot = self._best.snapshot
+        covariate = snapshot.covariates[0]
+        if len(snapshot.covariates) > 1 or covariate.levels is not None:
+            raise ValueError(
+                f"curves need one numeric covariate, and the models have {self.covariates}; use "
+                "plot() on each model's results"
+            )
+        names = list(self.results if models is None else models)
+        check_keys("models", dict.fromkeys(names), list(self.results))
+        figure, (panel,) = panels(1, ax)
+        draw_points(panel, covariate.decode(covariate.values), snapshot.response)
+        knots, rows = np.unique(covariate.values, return_index=True)
+        grid = np.linspace(knots[0], knots[-1], _CURVE_POINTS)
+        for k, name in enumerate(names):
+            fitted = (snapshot.response - self._entries[name].snapshot.resid)[rows]
+            label = plot_text(f"{name} (ζ² = {self[name].zeta2:.3f})")
+            curve = PchipInterpolator(knots, fitted)(grid)
+            panel.plot(covariate.decode(grid), curve, ["-", "--", ":"][k // 3 % 3], label=label)
+        panel.set(xlabel=plot_text(covariate.name), ylabel=plot_text(snapshot.response_name))
+        panel.legend()
+        return figure
