@@ -35,10 +35,10 @@ ERRORS = {
 }
 MISFITS = {
     "none": lambda x: 0,
-    "parabola": lambda x: 0.25 * x[:, 0] ** 2,
-    "parabola without a slope": lambda x: 0.25 * x[:, 0] ** 2 - x[:, 0],
+    "pure parabola": lambda x: 0.25 * x[:, 0] ** 2 - x[:, 0],
     "wave": lambda x: 0.45 * np.sin(6 * x[:, 0]),
     "bump": lambda x: np.exp(-((4 * x[:, 0] - 2) ** 2)),
+    "parabola": lambda x: 0.25 * x[:, 0] ** 2,
     "interaction": lambda x: 0.25 * x[:, 0] * x[:, 1],
 }
 
@@ -85,7 +85,7 @@ DESIGNS = dict(
         linear("trend", "AR(0.6)", n=100),
         linear("trend", "AR(0.6)", n=6000),
         linear("AR(0.9)", "unequal AR(0.6)"),
-        *(linear("uniform", "normal", misfit) for misfit in list(MISFITS)[1:5]),
+        *(linear("uniform", "normal", misfit) for misfit in list(MISFITS)[1:4]),
         linear("10 normal", "normal", "parabola", 500),
         linear("10 normal", "normal", "interaction", 500),
         linear("AR(0.9)", "AR(0.6)", "parabola", 500),
@@ -97,7 +97,7 @@ def pvalues(fit, seed):
     kernel_tests = [test(fit, reps=99, rng=seed).pvalue for test in (smz.hardle_mammen, smz.zheng)]
     if not isinstance(fit.model, sm.OLS):
         return [*kernel_tests, np.nan]
-    return [*kernel_tests, float(linear_reset(fit, cov_type="HC3").pvalue)]
+    return [*kernel_tests, float(linear_reset(fit, cov_type="HC1").pvalue)]
 
 
 def rejection_rates(name, simulate, runs):
