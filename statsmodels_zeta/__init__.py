@@ -34,6 +34,9 @@ _HOMES = {
     "ZetaResults": "inadequacy.results",
     "bootstrap": "diagnostics.bootstrap",
     "rav": "diagnostics.rav",
+    "report": "reporting.report",
+    "Report": "reporting.report",
+    "summary_col_info": "reporting.columns",
     "reweighting": "diagnostics.reweighting",
     "sandwich_decomposition": "diagnostics.decomposition",
 }

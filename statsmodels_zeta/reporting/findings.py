@@ -1,0 +1,103 @@
+"""Run, or take over, the analyses that a report describes."""
+
+from collections.abc import Hashable, Iterator, Mapping, ValuesView
+from dataclasses import dataclass
+from typing import Any
+
+from statsmodels_zeta.adapters.fits import read_fit
+from statsmodels_zeta.core.compute import serial_blas
+from statsmodels_zeta.inadequacy.breakdown import Breakdown
+from statsmodels_zeta.inadequacy.comparison import compare
+from statsmodels_zeta.inadequacy.comparison_results import ComparisonResults
+from statsmodels_zeta.inadequacy.model import ZetaTest
+from statsmodels_zeta.inadequacy.results import ZetaResults
+from statsmodels_zeta.reporting.coefficients import Coefficients, robust_coefficients
+from statsmodels_zeta.variance.choice import choose_dependence
+
+_MODEL_OPTIONS = ("covariates", "region", "target", "variance")
+_NOT_KEPT = "Results do not keep their model's coefficients; give report the fit itself for these."
+
+
+@dataclass(frozen=True, eq=False)
+class Finding:
+    """All that is reported of one model. A part that cannot be had is a sentence that says why."""
+
+    results: ZetaResults
+    breakdown: Breakdown | str | None
+    coefficients: Coefficients | str
+
+
+def analyse(model: Any, data: Any, options: Mapping[str, Any]) -> ZetaResults:
+    """Run :class:`ZetaTest`, with the options of its constructor and of its ``fit`` together."""
+    first = {key: value for key, value in options.items() if key in _MODEL_OPTIONS}
+    rest = {key: value for key, value in options.items() if key not in first}
+    return ZetaTest(model, data, **first).fit(**rest)
+
+
+def gather(
+    models: Any, data: Any, options: Mapping[str, Any]
+) -> tuple[dict[Hashable, Finding], ComparisonResults | None]:
+    """Return the findings by name, and their comparison if any. ``options`` are those given."""
+    comparison = models if isinstance(models, ComparisonResults) else None
+    named = _named(models if comparison is None else comparison.results)
+    finished = [isinstance(model, ZetaResults) for model in named.values()]
+    if any(finished):
+        if not all(finished):
+            raise TypeError("models mixes fits and ZetaResults; give all fits, or all results")
+        if unused := [*options, *["data"] * (data is not None)]:
+            raise ValueError(
+                f"{', '.join(unused)} cannot change finished results; give report the fit "
+                "instead, or leave the option out"
+            )
+        results = named
+    elif len(named) > 1 and not {"target", "variance"} & set(options):
+        comparison = compare(named, data, **options)
+        results = comparison.results
+    else:
+        results = {name: analyse(model, data, options) for name, model in named.items()}
+    findings = {
+        name: Finding(each, _breakdown(each), _coefficients(named[name], data, each, options))
+        for name, each in results.items()
+    }
+    return findings, comparison if len(findings) > 1 else None
+
+
+def _named(models: Any) -> dict[Hashable, Any]:
+    """Name the models of a list by their place, as the columns of a regression table are."""
+    if isinstance(models, Mapping):
+        named = dict(models)
+    else:
+        is_many = isinstance(models, list | tuple | Iterator | ValuesView)
+        named = {f"Model {k}": model for k, model in enumerate(models if is_many else [models], 1)}
+    if not named:
+        raise ValueError("models is empty; give at least one fit")
+    return named
+
+
+def _breakdown(results: ZetaResults) -> Breakdown | str | None:
+    if len(results.covariates) < 2:
+        return None
+    try:
+        return results.breakdown()
+    except ValueError as error:
+        return f"The index is not split by covariate: {error}."
+
+
+def _coefficients(
+    model: Any, data: Any, results: ZetaResults, options: Mapping[str, Any]
+) -> Coefficients | str:
+    if isinstance(model, ZetaResults):
+        return _NOT_KEPT
+    is_mean = results.target == "mean"
+    fit = read_fit(model, data, covariates=options.get("covariates"), need_covariates=False)
+    if not len(fit.params):
+        return "The model has no estimated coefficients."
+    try:
+        with serial_blas():
+            if is_mean:
+                return robust_coefficients(fit, results._estimate.dependence, results._snapshot)
+            # The index was of the squared residuals, whose rows and lengths are not the mean's.
+            cov_type, cov_kwds = options.get("cov_type", "auto"), options.get("cov_kwds")
+            return robust_coefficients(fit, choose_dependence(fit, cov_type, cov_kwds), None)
+    except ValueError as error:
+        return f"No robust errors are given: {error}."

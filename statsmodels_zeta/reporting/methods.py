@@ -1,0 +1,172 @@
+"""The methods that ran, in words, and the sources that those words cite."""
+
+from collections.abc import Iterator, Sequence
+from math import isnan
+
+from statsmodels_zeta import __version__
+from statsmodels_zeta.inadequacy.results import ZetaResults
+from statsmodels_zeta.reporting.coefficients import Coefficients
+from statsmodels_zeta.reporting.document import Block, Heading, Paragraph
+from statsmodels_zeta.reporting.findings import Finding
+from statsmodels_zeta.reporting.references import references_in
+from statsmodels_zeta.variance.dependence import Dependence, Independent
+
+_INDEX = (
+    "The index is that of El Ghouch, Genton and Bouezmarni (2013). A model is called adequate if a "
+    "one-sided 5% test puts its index below the tolerance, as in the neighbourhood hypotheses of "
+    "Dette and Munk (2003), inadequate if such a test puts it above, and otherwise inconclusive."
+)
+_COMPARED = (
+    "The models were measured on the same rows, covariates and resolution. Differences of the "
+    "index have Wald intervals, from the paired difference of the rows' influence values."
+)
+_PROFILES = (
+    "Plots of the misfit, and its split by covariate, come from separate polynomial series fits "
+    "to the residuals."
+)
+_VARIANCES = {
+    "HAC": "Variances allow for serial dependence, after Newey and West (1987)",
+    "hac-panel": "Units were taken as independent, and variances allow for serial dependence "
+    "within each, after Newey and West (1987)",
+    "hac-groupsum": "Variances allow for any dependence within a period and for serial dependence "
+    "between periods, after Driscoll and Kraay (1998)",
+    "block": "Variances allow for serial dependence through the moving blocks of Künsch (1989)",
+    "cluster": "Variances allow for any dependence within a cluster, after Liang and Zeger (1986)",
+    "spatial": "Variances allow for dependence between nearby rows, after Conley (1999)",
+}
+
+
+def methods(findings: Sequence[Finding], is_comparison: bool) -> Iterator[Block]:
+    """Yield the last two sections. What holds for several models is said once."""
+    results = [finding.results for finding in findings]
+    tables = [f.coefficients for f in findings if isinstance(f.coefficients, Coefficients)]
+    paragraphs = [
+        _INDEX,
+        *(" ".join(_estimator(each, is_comparison)) for each in results),
+        *(" ".join(_setting(each)) for each in results),
+        *[_COMPARED] * is_comparison,
+        *(_dependence(each._estimate.dependence) for each in results),
+        *(_sandwich(table.dependence, results[0].target) for table in tables),
+        f"{_PROFILES} All was computed with statsmodels_zeta {__version__}.",
+    ]
+    yield Heading("Methods")
+    yield from map(Paragraph, dict.fromkeys(paragraphs))
+    if any(each._snapshot.sensitivity is not None and each.target == "mean" for each in results):
+        yield Paragraph(
+            "A fit that is not least squares is measured as it stands, on the scale of the "
+            "response, and the index's variance allows for the estimation of its parameters."
+        )
+    yield Heading("References")
+    yield from map(Paragraph, references_in(" ".join(paragraphs)))
+
+
+def _estimator(results: ZetaResults, is_comparison: bool) -> Iterator[str]:
+    if results.target == "variance":
+        yield (
+            f"The model that was checked is of the conditional variance "
+            f"({results._snapshot.model_name}), with the squared residuals as its response."
+        )
+    yield from (_debiased if results.method == "debiased" else _published)(results, is_comparison)
+
+
+def _debiased(results: ZetaResults, is_comparison: bool) -> Iterator[str]:
+    estimate, is_searched = results._estimate, isinstance(results._options.bandwidth, str)
+    whose = " of the model with the least residual variance" * is_comparison
+    yield (
+        f"The index was estimated by the debiased method, which is not that paper's kernel "
+        f"smoother. The residuals{whose} were projected on {estimate.terms} functions beyond the "
+        "model's own, built from orthogonal polynomials in smoothly rescaled covariates; compare "
+        "the series tests of Hong and White (1995)."
+    )
+    if is_searched:
+        yield "Their number starts from a floor, and grows where the residuals show more."
+    else:
+        yield "Their number follows from the bandwidth that was given."
+    how = (
+        "for independent rows"
+        if isinstance(estimate.dependence, Independent)
+        else "under a fitted working correlation"
+    )
+    yield f"The noise that they absorb was estimated {how}, and subtracted."
+    if is_comparison:
+        yield "The other models were measured against the noise that remained."
+    yield "Limits and p-values invert one test, whose variance is taken at the hypothesised index."
+
+
+def _published(results: ZetaResults, is_comparison: bool) -> Iterator[str]:
+    if results.method == "onestep":
+        yield "The index was estimated by that paper's one-step estimator, with Wald limits."
+    else:
+        yield "The index was estimated by that paper's naive estimator."
+    if results.smoother not in ("local", "additive"):
+        yield f"The residuals were predicted by a cross-fitted {results.smoother}."
+        return
+    smoother = (
+        "a local polynomial (Fan and Gijbels, 1996)"
+        if results.smoother == "local"
+        else "smooth backfitting (Mammen, Linton and Nielsen, 1999)"
+    )
+    rule = results._options.bandwidth
+    if not isinstance(rule, str):
+        choice = "was given"
+    elif results.smoother == "additive":
+        choice = "was chosen from the data"
+    else:
+        choice = "was chosen by " + ("the corrected AIC" if rule == "aic" else "cross-validation")
+    shared = ", and the narrowest of the models' was used for all"
+    yield (
+        f"The residuals were smoothed by {smoother} of degree {results.degree}, with the "
+        f"{results.kernel.capitalize()} kernel. The bandwidth {choice}"
+        f"{shared * (is_comparison and isinstance(rule, str))}."
+    )
+
+
+def _setting(results: ZetaResults) -> Iterator[str]:
+    snapshot, is_kernel = results._snapshot, results.method != "debiased"
+    described = []
+    for covariate, width in zip(snapshot.covariates, results.bandwidth, strict=True):
+        details = [f"factor of {covariate.level_count} levels"] * bool(covariate.level_count)
+        details += [f"bandwidth {width:.3g}"] * (is_kernel and not isnan(width))
+        described.append(covariate.name + f" ({', '.join(details)})" * bool(details))
+    yield f"Covariates: {', '.join(described)}."
+    if snapshot.weights is not None:
+        yield "Squared residuals were weighted."
+    if snapshot.region is not None:
+        inside = int((snapshot.by_row(snapshot.region, "region") > 0).sum())
+        yield f"The index is confined to a region, in which {inside:,} rows have weight."
+        if snapshot.sensitivity is None:
+            yield "It is of the model refitted there; any coefficients shown are the original's."
+    if dropped := snapshot.supplied - results.nobs:
+        yield f"Of {snapshot.supplied:,} rows, {dropped:,} could not be used."
+    yield from (*results._estimate.notes, *snapshot.notes)
+
+
+def _dependence(dependence: Dependence) -> str:
+    if isinstance(dependence, Independent):
+        return "Rows were treated as independent, with variances that may differ."
+    text = f"{_VARIANCES[dependence.cov_type]}: {dependence.description}."
+    lags = getattr(dependence, "periods", dependence)
+    if getattr(lags, "lag_weights", None) is not None:
+        text += " The lags were weighted by the kernel that was given, not by Bartlett's."
+    if not getattr(lags, "declared", True):
+        text += (
+            " That length was chosen from the data, starting from the rule of Patton, Politis and "
+            "White (2009)."
+        )
+    if getattr(dependence, "second", None) is not None:
+        text += " The two ways were combined as in Cameron, Gelbach and Miller (2011)."
+    return text
+
+
+def _sandwich(dependence: Dependence, target: str) -> str:
+    kind = (
+        "with the HC1 factor" if isinstance(dependence, Independent) else "for the same dependence"
+    )
+    text = (
+        f"The coefficients' robust errors are sandwich errors (White, 1980) {kind}. They do not "
+        "assume that the model is right: a wrong model's coefficients estimate its best "
+        "approximation to the mean (White, 1981; Buja et al., 2019)."
+    )
+    if target == "mean":
+        return text
+    return f"The coefficients are those of the mean. {_dependence(dependence)} {text}"
