@@ -65,10 +65,11 @@ def plot_density(
     if grid is None:
         image = panel.scatter(points[:, 0], points[:, 1], c=density, s=120, zorder=2)
     else:
-        image = panel.contour(*grid, density.reshape(len(grid[0]), -1).T, levels=8)
+        levels = density.max() * np.linspace(0.05, 0.95, 10)
+        image = panel.contour(*grid, density.reshape(len(grid[0]), -1).T, levels=levels)
         panel.set(xlim=panel.get_xlim(), ylim=panel.get_ylim())
     draw_points(panel, sample[:, 0], sample[:, 1])
-    figure.colorbar(image, ax=panel, label="density")
+    figure.colorbar(image, ax=panel, label="density", format="%.2g")
     return figure
 
 

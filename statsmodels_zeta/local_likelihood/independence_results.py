@@ -113,11 +113,11 @@ class LocalDependenceResults:
             ("P-value", self.pvalue),
         ]
         if not self._is_auto:
-            null = f"the series {first} and {second} are independent"
+            null = f"{first} and {second} are independent of each other"
         elif self.block_length == 1:
-            null = f"successive values of the series ({first}) are independent"
+            null = f"successive values of {first} are independent"
         else:
-            null = f"the series ({first}) is independent of its past at these lags"
+            null = f"values of {first} that lie these lags apart are independent"
         frame = self.summary_frame()
         notes = [f"H0: {null}.", "The last columns give rho at (value at t, value at t - lag)."]
         if missing := np.count_nonzero(np.isnan(self._rho[0])):

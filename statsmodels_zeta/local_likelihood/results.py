@@ -9,6 +9,7 @@ from scipy.special import stdtrit
 
 from statsmodels_zeta.core.arrays import FloatArray
 from statsmodels_zeta.core.checks import check_fraction
+from statsmodels_zeta.core.compute import serial_blas
 from statsmodels_zeta.display.summary import format_cell
 from statsmodels_zeta.local_likelihood.estimate import FEWEST_ROWS, LocalFit
 from statsmodels_zeta.variance.dependence import Dependence
@@ -62,7 +63,8 @@ class LocalResults:
     @cached_property
     def bse(self) -> pd.DataFrame:
         """The standard errors of ``params``."""
-        errors = self._fit.standard_errors(self._dependence)
+        with serial_blas():
+            errors = self._fit.standard_errors(self._dependence)
         return pd.DataFrame(errors, columns=self.params.columns)
 
     @property

@@ -80,8 +80,8 @@ class Design:
         chosen: Sequence[int] = (),
     ) -> Backfit:
         """Return the solver for the ``chosen`` terms, by default all."""
-        chosen, parts = chosen or range(len(self.terms)), []
-        for j in chosen:
+        parts = []
+        for j in chosen or range(len(self.terms)):
             term, block = self.terms[j], self.tables.bins.blocks[j]
             smoother = None
             if term.scale is not None:
@@ -148,6 +148,7 @@ class _Fitter:
     doublings: Counter[int] = field(default_factory=Counter)
     dependence: Dependence | None = None
     working: tuple[Operator, float] | None = None
+    settled: Backfit | None = None  # the search's last solver, if it kept those bandwidths
 
     def __post_init__(self) -> None:
         self.intercept = float(self.variables.response.mean())
@@ -257,6 +258,7 @@ class _Fitter:
                 if self.shared is not None:
                     noise += self.shared[block, block]
                 widths[j] = candidates.best(partial[block], rest, noise)
+            self.settled = backfit if widths == seen[-1] else None
         return widths
 
     def finish(self, bandwidths: Mapping[int, float]) -> AdditiveFit:
@@ -277,7 +279,9 @@ class _Fitter:
             for j in smooth:
                 for values in (heights, slopes, leverage):
                     values[tables.bins.blocks[j]] = 0.0
-            backfit = design.backfit(bandwidths, self.options.degree, kernel, smooth)
+            backfit = self.settled
+            if backfit is None or len(smooth) < len(design.terms):
+                backfit = design.backfit(bandwidths, self.options.degree, kernel, smooth)
             curves, curve_slopes = backfit.components(self.sums - tables.overlap @ heights)
             heights, slopes = heights + curves, slopes + curve_slopes
             leverage += backfit.own_leverage()

@@ -86,7 +86,7 @@ def test_ties(kind):
 def test_results_print_plot_and_pickle():
     series = pd.Series(np.random.default_rng(0).normal(size=100), name="a<b")
     result = pickle.loads(pickle.dumps(local_autocorrelation(series, reps=19)))
-    assert "H0: successive values of the series (a&lt;b)" in result.summary().as_html()
+    assert "H0: successive values of a&lt;b are" in result.summary().as_html()
     assert len(result.plot().axes) == 5
 
 
