@@ -46,4 +46,5 @@ if __name__ == "__main__":
         for design in DESIGNS
         for name, settings in FITS.items()
     }
-    print(pd.DataFrame(table).T.round(3).to_string())
+    columns = ["mean axis0", "mean OLS", "axis0", "axis1", "const", "x1"]
+    print(pd.DataFrame(table).T[columns].round(3).to_string())

@@ -161,10 +161,11 @@ class LatticeAR:
             slopes = to_params @ (coordinates - size * best.contrast[1:])
             # The Gaussian information has no block between the mean and the dependence.
             axes = self.endog.ndim
-            covariance = np.zeros((len(self.exog_names),) * 2)
-            covariance[:axes, :axes] = np.linalg.inv(likelihood.information(best))
-            inverse = np.linalg.inv(best.products[1:, 1:])
-            covariance[axes:, axes:] = scale * to_params @ inverse @ to_params.T
+            covariance = np.full((len(self.exog_names),) * 2, 0.0 if converged else np.nan)
+            if converged:
+                covariance[:axes, :axes] = np.linalg.inv(likelihood.information(best))
+                inverse = np.linalg.inv(best.products[1:, 1:])
+                covariance[axes:, axes:] = scale * to_params @ inverse @ to_params.T
         results = LatticeResults(
             model=self,
             params=pd.Series(np.append(best.coefs, slopes), self.exog_names),

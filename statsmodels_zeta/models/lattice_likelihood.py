@@ -76,16 +76,21 @@ def periodic_form(sites: FloatArray, order: int) -> FloatArray:
 
 
 def pairs_form(sites: FloatArray, order: int) -> FloatArray:
-    """Guyon's form, in which each lag's products are divided by their number."""
+    """Guyon's form, in which each lag's products are divided by their number.
+
+    It need not be positive, which regressors would exploit, so theirs is the form of differences.
+    """
+    form, response = differences_form(sites, order), sites[:1]
     steps = np.eye(sites.ndim, sites.ndim - 1, -1, dtype=int)
 
     def entry(a: int, b: int) -> FloatArray:
         if a == 0:
-            return lag_products(sites, steps[b]) * (-2 if b else 1)
+            return lag_products(response, steps[b]) * (-2 if b else 1)
         lags = steps[a] + steps[b], steps[a] - steps[b]
-        return 2 * (lag_products(sites, lags[0]) + lag_products(sites, lags[1]))
+        return 2 * (lag_products(response, lags[0]) + lag_products(response, lags[1]))
 
-    return _table(sites, order, entry)
+    form[:, :, :1, :1] = _table(response, order, entry)
+    return form
 
 
 def differences_form(sites: FloatArray, order: int) -> FloatArray:
@@ -191,6 +196,8 @@ class Likelihood:
         bend = (table[1:, 1:] - np.outer(rise, rise) + self.order * second) / 2
         if np.linalg.eigvalsh(bend)[0] <= 0:
             bend = self.information(at)
+        if np.linalg.cond(bend) > 1e15:  # the likelihood grows without limit at the boundary
+            return np.zeros_like(slope), np.inf
         step = -np.linalg.solve(bend, slope)
         return step, float(-slope @ step)
 

@@ -12,7 +12,7 @@ from statsmodels.tools.sm_exceptions import CollinearityWarning, ConvergenceWarn
 from statsmodels_zeta.adapters.columns import check_finite, listed
 from statsmodels_zeta.adapters.namespaces import caller_namespace
 from statsmodels_zeta.adapters.rows import as_table
-from statsmodels_zeta.core.arrays import FloatArray
+from statsmodels_zeta.core.arrays import BoolArray, FloatArray
 from statsmodels_zeta.core.checks import check_choice, check_count, check_keys
 from statsmodels_zeta.core.compute import serial_blas
 from statsmodels_zeta.core.derivatives import differentiate
@@ -276,7 +276,9 @@ class NonlinearModel:
         maxiter = check_count("maxiter", maxiter)
         with serial_blas(), np.errstate(all="ignore"):
             start, problem = self._starting_values(start_params), self.problem()
-            _check_defined(problem.mean(start), self.exog_names, start)
+            _check_defined(values := problem.mean(start), self.exog_names, start)
+            if values.dtype == np.float32:
+                problem = replace(problem, eps=float(np.finfo(np.float32).eps))
             solution = self._solve(problem, start, maxiter)
             results = NonlinearResults(self, solution, start)
         if not results.converged:
@@ -287,34 +289,29 @@ class NonlinearModel:
             return results
         return results.get_robustcov_results(cov_type, cov_kwds, use_t)
 
-    def refitter(self, params: FloatArray, free: Any, exact: bool) -> "_Refitter":
-        """Return the estimator as a function of other responses, with only ``free`` estimated."""
-        return _Refitter(self, params, free, exact)
+    def refit(
+        self,
+        params: FloatArray,
+        free: BoolArray,
+        settings: Mapping[str, Any],
+        response: FloatArray,
+        multiplicity: FloatArray | None = None,
+    ) -> Refit:
+        """Estimate the ``free`` parameters again from ``params``; they are NaN if that fails."""
+        base = self.problem().pinned(~free, params)
+        root = base.root if multiplicity is None else base.root * np.sqrt(multiplicity)
+        problem = replace(base, response=response, root=root, **settings)
+        with serial_blas(), np.errstate(all="ignore"):
+            solution = solve(problem, params, _REFIT_STEPS)
+            fitted = np.array(problem.mean(solution.point.params), dtype=float)
+        # The lowest sum of squares is still useful where its parameters are not.
+        return Refit(np.where(solution.converged, solution.point.params, np.nan)[free], fitted)
 
     def __getstate__(self) -> dict[str, Any]:
         from joblib import wrap_non_picklable_objects
 
         # Lambdas and modules do not survive plain pickling; the wrapper vanishes on loading.
         return vars(self) | {"mean": wrap_non_picklable_objects(self.mean, keep_wrapper=False)}
-
-
-class _Refitter:
-    def __init__(self, model: NonlinearModel, params: FloatArray, free: Any, exact: bool) -> None:
-        self.model, self.params, self.free, self.exact = model, params, free, exact
-
-    def __call__(self, response: FloatArray, multiplicity: FloatArray | None) -> Refit:
-        base = self.model.problem()
-        problem = replace(
-            base.pinned(~self.free, self.params),
-            response=response,
-            root=base.root if multiplicity is None else base.root * np.sqrt(multiplicity),
-            exact=self.exact,
-        )
-        with serial_blas(), np.errstate(all="ignore"):
-            solution = solve(problem, self.params, _REFIT_STEPS)
-            fitted = np.array(problem.mean(solution.point.params), dtype=float)
-        # The lowest sum of squares is still useful where its parameters are not.
-        return Refit(np.where(solution.converged, solution.point.params, np.nan)[self.free], fitted)
 
 
 def _function_start(func: Any, start: Any) -> dict[str, float]:

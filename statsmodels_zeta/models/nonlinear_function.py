@@ -38,11 +38,13 @@ def split_exog(exog: Any, count: int) -> tuple[dict[str, Any], str]:
     return named_columns(exog), "vector" if np.ndim(exog) == 1 else "columns"
 
 
-def _protected(name: str, values: Any) -> Any:
+def _protected(name: str, values: Any, keep_integers: bool) -> Any:
     """Return a copy that the function cannot change: floats, unless the values are labels."""
     column = as_column(values)
     is_label = column.dtype.kind in "bOSUT" and not isinstance(column[0], float | int)
     array = np.array(column if is_label else as_numbers(name, column))
+    if keep_integers and column.dtype.kind in "iu" and not np.isnan(array).any():
+        array = np.array(column, dtype=np.int64)  # a named column may serve as an index
     array.flags.writeable = False
     return array
 
@@ -68,8 +70,9 @@ class FunctionMean:
         ]
 
     def _argument(self, inputs: Mapping[str, Any]) -> Any:
-        arrays = {name: _protected(name, column) for name, column in inputs.items()}
-        if self.layout in ("frame", "mapping"):
+        named = self.layout in ("frame", "mapping")
+        arrays = {name: _protected(name, column, named) for name, column in inputs.items()}
+        if named:
             return pd.DataFrame(arrays, copy=False) if self.layout == "frame" else arrays
         stacked = np.array(list(arrays.values()))
         stacked.flags.writeable = False

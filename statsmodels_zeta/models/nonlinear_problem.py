@@ -10,7 +10,6 @@ import numpy as np
 from statsmodels_zeta.core.arrays import BoolArray, FloatArray
 from statsmodels_zeta.core.derivatives import complex_step, differentiate
 
-_EPS = np.finfo(float).eps
 # How much of the residuals' length a further Gauss-Newton step may promise to remove.
 _CONVERGED, _POLISHED = 1e-6, 1e-9
 _REJECTED = 1e140  # stands in for a residual that is not finite
@@ -27,6 +26,8 @@ class Problem:
         A known Jacobian of ``mean``.
     exact : bool
         Whether complex steps are believed to work.
+    eps : float
+        The precision in which ``mean`` computes.
     """
 
     mean: Callable[[Any], Any]
@@ -36,6 +37,7 @@ class Problem:
     upper: FloatArray
     gradient: Callable[[FloatArray], FloatArray] | None = None
     exact: bool = True
+    eps: float = float(np.finfo(float).eps)
 
     def residuals(self, params: FloatArray) -> FloatArray:
         """Return weighted residuals, which are NaN outside the function's domain."""
@@ -155,7 +157,9 @@ class Point:
     def rounding(self) -> float:
         """The length of the residuals that rounding of the data and parameters can explain."""
         size = np.linalg.norm(self.problem.root * self.problem.response)
-        return float(_EPS * (size + self.tangent.lengths @ np.abs(self.params[~self.held])))
+        return self.problem.eps * float(
+            size + self.tangent.lengths @ np.abs(self.params[~self.held])
+        )
 
     def within(self, tolerance: float) -> bool:
         """Bates and Watts' test that the residuals are orthogonal to the tangent plane."""
@@ -175,4 +179,5 @@ class Point:
     def stationary(self) -> bool:
         """Whether this is a minimum; parameters that run to infinity take huge, useless steps."""
         still = bool((self.moves <= 1e-2 * np.sqrt(self.ssr)).all())
-        return self.polished or (still and self.within(_CONVERGED))
+        tolerance = max(_CONVERGED, self.problem.eps**0.5)
+        return self.polished or (still and self.within(tolerance))

@@ -63,7 +63,8 @@ class NonlinearResults(WaldResults):
         self._params, self._start = point.params, start
         self._fitted = np.array(point.problem.mean(point.params), dtype=float)
         self.jacobian = point.matrix / point.problem.root[:, None]
-        self._tangent, self._free, self._exact = point.tangent, ~point.held, point.problem.exact
+        self._tangent, self._free = point.tangent, ~point.held
+        self._settings = {"exact": point.problem.exact, "eps": point.problem.eps}
         self._known = self._free.copy()
         self._known[self._free] = point.tangent.estimable(np.eye(len(point.tangent.lengths)))
         self.redundant = list(names[self._free & ~self._known])
@@ -277,7 +278,7 @@ class NonlinearResults(WaldResults):
             formula=model.formula,
             weights=model.sample.weights,
             linear=False,
-            refit=model.refitter(self._params, free, self._exact),
+            refit=partial(model.refit, self._params, free, self._settings),
             aic=self.aic,
             bic=self.bic,
             notes=notes,

@@ -172,6 +172,13 @@ def test_a_trend_is_reported_and_cured_by_a_regressor(grid):
     )
 
 
+@pytest.mark.parametrize("kind", ORDERS)
+def test_a_likelihood_without_a_maximum_is_reported(kind):
+    with pytest.warns(ConvergenceWarning, match="did not converge"):
+        fit = LatticeAR((-1.0) ** np.indices((10, 10)).sum(axis=0), kind).fit()
+    assert fit.bse.isna().all()
+
+
 @pytest.mark.parametrize(
     ("call", "message"),
     [
@@ -237,3 +244,13 @@ def test_the_additive_conditional_model_finds_a_gaussian_fields_slopes():
     frame = lattice_neighbours(simulate_lattice((70, 70), [0.3, 0.1], "car", rng=0))
     fit = smz.AdditiveModel.from_formula("y ~ north + south + west + east", frame).fit()
     assert_allclose(np.median(fit.slopes, axis=0), [0.3, 0.3, 0.1, 0.1], atol=0.04)
+
+
+@pytest.mark.parametrize(
+    ("effect", "verdict"),
+    [(lambda y: 0.45 * y, "adequate"), (lambda y: 1.1 * np.sin(2 * y), "inadequate")],
+)
+def test_zeta_judges_the_linear_conditional_model(effect, verdict):
+    fit = smf.ols("y ~ north + south + west + east", markov_field(effect)).fit()
+    options = {"coords": ["row", "col"], "cutoff": 5}
+    assert smz.ZetaTest(fit).fit(cov_type="spatial", cov_kwds=options).verdict == verdict

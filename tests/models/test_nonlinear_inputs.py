@@ -84,6 +84,15 @@ def test_layouts_of_exog(data, expected, layout, func):
     assert_allclose(fit.predict(layout(data.head(3))), expected.fittedvalues[:3])
 
 
+def test_a_function_may_index_by_an_integer_column_or_work_in_single_precision(data, expected):
+    indexed = NonlinearModel(
+        data.y, data[["x"]], lambda d, a, b: decay(np.arange(6), a, b)[d.x], START
+    )
+    single = NonlinearModel(data.y, data.x, lambda x, a, b: decay(x, a, b).astype("f4"), START)
+    assert_allclose(indexed.fit().params, expected.params)
+    assert_allclose(single.fit().tvalues, expected.tvalues, rtol=1e-3)
+
+
 def test_start_sets_the_order_and_a_jacobian_is_checked(data, expected):
     def slopes(x, a, b):
         return [np.exp(-b * x), -x * decay(x, a, b)]
