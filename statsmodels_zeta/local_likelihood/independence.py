@@ -25,6 +25,7 @@ from statsmodels_zeta.local_likelihood.inputs import (
     read_sample,
 )
 from statsmodels_zeta.local_likelihood.lagged import pair_up, shuffled_blocks
+from statsmodels_zeta.models.additive_results import AdditiveResults
 from statsmodels_zeta.resampling.runner import batch_size, replicate
 from statsmodels_zeta.smoothing.bandwidth_input import read_bandwidth
 from statsmodels_zeta.variance.block_length import whole_length
@@ -140,6 +141,9 @@ def _read_series(argument: str, values: Any) -> Sample:
         return read_sample([one_column(argument, values)])
     if isinstance(values, str):
         raise ValueError(f"{argument} must be a series or a fit, received the text {values!r}")
+    if isinstance(values, AdditiveResults):
+        name = f"residuals of {values.response_name}"
+        return checked_sample([values.resid.to_numpy()], [name], values.rows)
     fit = read_fit(values, need_covariates=False)
     resid = fit.resid if fit.weights is None else fit.resid * np.sqrt(fit.weights)
     return checked_sample([resid], [f"residuals of {fit.response_name}"], fit.rows)

@@ -10,6 +10,7 @@ import pandas as pd
 from scipy.special import stdtr
 
 from statsmodels_zeta.adapters.columns import listed
+from statsmodels_zeta.adapters.rows import aligner_of, rows_from
 from statsmodels_zeta.adapters.variables import Variables
 from statsmodels_zeta.core.arrays import FloatArray, IntArray
 from statsmodels_zeta.core.checks import check_choice
@@ -73,11 +74,15 @@ class AdditiveResults:
         Of the smooth terms. The degrees of freedom of a straight line are 1.
     adaptive : list of str
         The terms whose windows widen where rows are sparse.
+    rows : Rows
+        The labels and positions of the rows that were used.
     """
 
     def __init__(self, fit: AdditiveFit, variables: Variables, options: Options) -> None:
         self._fit, self._bins = fit, fit.design.tables.bins
         self._encode, self._labels = variables.encode, variables.rows.labels
+        # Without the user's tables, which results do not keep.
+        self.rows = rows_from(replace(aligner_of(variables.rows), tables=()))
         self._covariates = [replace(c, values=np.empty(0)) for c in variables.covariates]
         self._dropped, self._notes = variables.rows.supplied - self._bins.nobs, variables.notes
         self._is_automatic = options.bandwidths is None

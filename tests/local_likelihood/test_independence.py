@@ -8,7 +8,12 @@ from joblib import parallel_config
 from numpy.testing import assert_allclose
 
 from benchmarks.local_gaussian import arch, autoregression
-from statsmodels_zeta import local_autocorrelation, local_crosscorrelation, local_gaussian
+from statsmodels_zeta import (
+    AdditiveModel,
+    local_autocorrelation,
+    local_crosscorrelation,
+    local_gaussian,
+)
 from statsmodels_zeta.core.errors import LimitError
 
 RAW = {"points": [(0, 0), (1, -0.5), (-1, -1)], "bandwidth": 0.8, "margins": "raw"}
@@ -56,6 +61,14 @@ def test_finds_arch_in_the_residuals_of_a_fit(scheme):
     assert result.pvalue == local_autocorrelation(fit.resid, scheme=scheme, reps=199).pvalue
     low, _, high, *opposite = result.summary_frame().iloc[0, 2:]
     assert min(low, high) > 0 > max(opposite)
+
+
+def test_residuals_of_an_additive_model_keep_their_gaps():
+    x, y = np.random.default_rng(0).normal(size=(2, 200))
+    y[::7] = np.nan
+    fit = AdditiveModel(y, x).fit()
+    expected = local_autocorrelation(fit.resid.reindex(range(200)), reps=1).rho
+    assert_allclose(local_autocorrelation(fit, reps=1).rho, expected)
 
 
 def test_series_are_matched_by_label_and_put_in_time_order():
