@@ -37,6 +37,6 @@ def study(scheme, truth, runs, reps=99):
 
 
 if __name__ == "__main__":
-    runs = int(sys.argv[1]) if len(sys.argv) > 1 else 100
+    runs = int(sys.argv[1]) if len(sys.argv) > 1 else 40
     cells = {(name, truth): study(name, truth, runs) for name in SCHEMES for truth in (0, 0.4)}
     print(pd.DataFrame(cells).T.round(3).to_string())

@@ -94,7 +94,7 @@ def rejections(design, runs, reps=199):
 
 
 if __name__ == "__main__":
-    runs = int(sys.argv[1]) if len(sys.argv) > 1 else 1000
+    runs = int(sys.argv[1]) if len(sys.argv) > 1 else 600
     part = sys.argv[2] if len(sys.argv) > 2 else ""
     table = {name: rejections(design, runs) for name, design in DESIGNS.items() if part in name}
     print((100 * pd.DataFrame(table).T).round(1).to_string())

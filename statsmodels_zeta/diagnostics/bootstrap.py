@@ -23,7 +23,7 @@ from statsmodels_zeta.diagnostics.influence import (
 from statsmodels_zeta.diagnostics.refits import Refitter
 from statsmodels_zeta.diagnostics.schemes import SCHEMES, Scheme, choose_scheme
 from statsmodels_zeta.variance.choice import choose_dependence
-from statsmodels_zeta.variance.dependence import Dependence
+from statsmodels_zeta.variance.dependence import Dependence, Independent
 
 if TYPE_CHECKING:
     from statsmodels_zeta.inadequacy.replicates import Replicator
@@ -86,12 +86,14 @@ def bootstrap(
         influence = measure_influence(record)
         dependence = choose_dependence(record, cov_type, cov_kwds)
         chosen = choose_scheme(name, influence, dependence)
-        widening = _widening(influence, dependence)
         index = _Index.of(record, cov_type, cov_kwds) if zeta2 else None
     draws = chosen.run(partial(_replicate, chosen, Refitter(influence), index), reps, rng, n_jobs)
+    coefficients = pd.DataFrame(draws[:, : len(record.params)], columns=influence.names)
+    with serial_blas():
+        widening = _widening(influence, dependence, coefficients.std())
     return BootstrapResults(
         params=pd.Series(record.params, influence.names, copy=True),
-        draws=pd.DataFrame(draws[:, : len(record.params)], columns=influence.names),
+        draws=coefficients,
         zeta2=None if index is None else index.estimate,
         zeta2_draws=None if index is None else draws[:, -1],
         scheme=chosen.name,
@@ -163,12 +165,18 @@ def _covariance(
     return cov_type, cov_kwds
 
 
-def _widening(influence: Influence, dependence: Dependence) -> FloatArray:
-    """Return by how much blocks, which cut the autocorrelation short, understate each error."""
-    white = influence.whitened(dependence)
-    if white.links is None:
-        return np.ones(len(influence.names))
-    loadings = white.loadings(influence.sensitivity)
-    full = influence.variances(white.dependence, white.innovations, loadings)
-    blocked = influence.variances(dependence, influence.fit.resid)
-    return np.sqrt(np.maximum(full / np.where(blocked > 0, blocked, np.inf), 1))
+def _widening(influence: Influence, dependence: Dependence, errors: pd.Series) -> FloatArray:
+    """Return by how much the replications' standard ``errors`` run low.
+
+    Independent rows are held against HC3, which allows for leverage. Blocks cut autocorrelation
+    short, and are held against prewhitened ones.
+    """
+    resid, white = influence.fit.resid, influence.whitened(dependence)
+    if isinstance(dependence, Independent):
+        full = influence.variances(dependence, resid / influence.shrinkage)
+        resampled = errors.to_numpy() ** 2
+    else:
+        loadings = white.loadings(influence.sensitivity)
+        full = influence.variances(white.dependence, white.innovations, loadings)
+        resampled = influence.variances(dependence, resid)
+    return np.sqrt(np.maximum(full / np.where(resampled > 0, resampled, np.inf), 1))

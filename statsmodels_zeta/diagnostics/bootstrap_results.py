@@ -60,7 +60,7 @@ class BootstrapResults:
         return float(stdtrit(self._dof, tail) / ndtri(tail))
 
     def conf_int(self, alpha: float = 0.05) -> pd.DataFrame:
-        """Return percentile intervals, widened for few clusters and for autocorrelation."""
+        """Return percentile intervals, widened where resampling understates the error."""
         stretch = self._stretch(alpha) * self._widening
         limits = self.draws.quantile([alpha / 2, 1 - alpha / 2])
         limits = self.params + stretch * (limits - self.params)
@@ -94,7 +94,7 @@ class BootstrapResults:
         if (widest := self._stretch(alpha) * self._widening.max()) > 1.05:
             notes[0] += (
                 f" They are widened by up to {widest - 1:.0%}, because resampling understates the "
-                "error with few independent pieces or strong autocorrelation."
+                "error with few independent pieces, high leverage or strong autocorrelation."
             )
         lost = self.draws.isna().sum()
         if lost.any():

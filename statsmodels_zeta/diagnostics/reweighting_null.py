@@ -8,6 +8,7 @@ from functools import partial
 import numpy as np
 
 from statsmodels_zeta.core.arrays import FloatArray
+from statsmodels_zeta.core.records import MeanFit
 from statsmodels_zeta.diagnostics.influence import Influence
 from statsmodels_zeta.resampling.runner import batch_size, replicate
 from statsmodels_zeta.variance.clustered import Clustered
@@ -30,7 +31,12 @@ class TiltTest:
         self.influence = influence
         self.run = partial(replicate, reps=reps, rng=seed, n_jobs=n_jobs, label="Reweighting")
         self.white = influence.whitened(dependence)
-        self.inflation = influence.noise_scale(dependence) / np.sqrt(influence.shrinkage)
+        self.errors = self.white.innovations / np.sqrt(influence.shrinkage)
+        fit = influence.fit
+        if isinstance(dependence, Independent) and fit.nobs <= _MOST_UNITS and _is_binary(fit):
+            # A right mean fixes the variance, which skewed residuals would estimate poorly.
+            self.errors = np.sqrt(fit.fitted * (1 - fit.fitted))
+        self.errors = self.errors * influence.noise_scale(dependence)
         self.sizes = np.linalg.norm(influence.sensitivity, axis=0)
 
         # Independent units, where there are such, allow the more exact test by flipping signs.
@@ -48,7 +54,7 @@ class TiltTest:
         """Return the coefficients' moves under one reweighting, and each unit's part in them."""
         contrast = sensitivity - self.influence.sensitivity
         contrast[:, np.linalg.norm(contrast, axis=0) < _UNMOVED * self.sizes] = 0
-        parts = self.white.loadings(contrast) * (self.white.innovations * self.inflation)[:, None]
+        parts = self.white.loadings(contrast) * self.errors[:, None]
         moves = self.influence.fit.resid @ contrast
         return moves, parts if self.units is None else group_sums(self.units, parts)
 
@@ -77,6 +83,11 @@ class TiltTest:
         if isinstance(self.dependence, Clustered):
             kinds += [Clustered(codes=codes) for codes in self.dependence.ways]
         return np.max([np.diag(kind.long_run(parts)) for kind in kinds], axis=0).clip(0)
+
+
+def _is_binary(fit: MeanFit) -> bool:
+    is_probability = (fit.fitted >= 0) & (fit.fitted <= 1)
+    return bool(np.all(is_probability & ((fit.response == 0) | (fit.response == 1))))
 
 
 def _draw(

@@ -121,6 +121,8 @@ class ReweightingResults:
             coef, margin = trace["coef"].to_numpy(), quantile * trace["bse"].to_numpy()
             draw = draw_levels if covariate in self._factors else draw_band
             draw(panel, trace["centre"].tolist(), coef, coef - margin, coef + margin)
+            if isinstance(trace["centre"].iloc[0], pd.Timestamp):
+                panel.tick_params(axis="x", labelrotation=90)
             panel.axhline(self.params[name], color="0.3", linestyle="--", linewidth=1)
             panel.set_xlabel(plot_text(f"weights centred on {covariate}"))
             panel.set_title(plot_text(f"{name} (p = {self.pvalues[name]:.3f})"), fontsize="medium")
