@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtri, stdtrit
 
+from statsmodels_zeta.adapters.columns import listed
 from statsmodels_zeta.core.arrays import FloatArray
 from statsmodels_zeta.core.checks import check_fraction
-from statsmodels_zeta.diagnostics.simultaneous import listed
 from statsmodels_zeta.display.coefficients import choose_names, plot_draws
 from statsmodels_zeta.display.summary import Summary
 

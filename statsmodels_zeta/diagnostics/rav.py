@@ -8,12 +8,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from statsmodels_zeta.adapters.columns import listed
 from statsmodels_zeta.core.arrays import FloatArray, IntArray, Seed
 from statsmodels_zeta.core.checks import check_fraction
 from statsmodels_zeta.core.compute import serial_blas
 from statsmodels_zeta.core.errors import LimitError, UnsupportedFitError
 from statsmodels_zeta.diagnostics.influence import heading, measure_influence, read_coefficients
-from statsmodels_zeta.diagnostics.simultaneous import listed, two_sided_tests
+from statsmodels_zeta.diagnostics.simultaneous import two_sided_tests
 from statsmodels_zeta.display.coefficients import plot_ratios
 from statsmodels_zeta.display.summary import Summary
 from statsmodels_zeta.resampling.draws import shuffle_runs

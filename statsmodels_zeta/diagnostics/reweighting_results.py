@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 from scipy.special import stdtrit
 
+from statsmodels_zeta.adapters.columns import listed
 from statsmodels_zeta.core.checks import check_fraction
-from statsmodels_zeta.diagnostics.simultaneous import listed
 from statsmodels_zeta.display.coefficients import choose_names
 from statsmodels_zeta.display.escaping import plot_text
 from statsmodels_zeta.display.plots import draw_band, draw_levels, panels

@@ -1,13 +1,10 @@
 """p-values that allow for having looked at many statistics."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from statsmodels_zeta.core.arrays import FloatArray
 
 _TIE = 1e-9
-_MOST_NAMED = 4
 
 
 def upper_tails(observed: FloatArray, draws: FloatArray) -> FloatArray:
@@ -25,11 +22,3 @@ def two_sided_tests(observed: FloatArray, draws: FloatArray) -> tuple[FloatArray
         tail[:] = np.minimum(below, len(column) - ordered.searchsorted(column - slack))
     smallest = tails.min(axis=0)
     return np.minimum(2 * tails[:, 0] / values.shape[1], 1), float(np.mean(smallest <= smallest[0]))
-
-
-def listed(names: Sequence[object]) -> str:
-    """Join names for a sentence, counting those after the first few."""
-    words = [str(name) for name in names[:_MOST_NAMED]]
-    if len(names) > _MOST_NAMED:
-        words.append(f"{len(names) - _MOST_NAMED} more")
-    return " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
