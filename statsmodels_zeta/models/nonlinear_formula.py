@@ -82,11 +82,11 @@ class _Reader:
 
     def find_curve(self, right: Any) -> None:
         """Note the call of a self-starting curve, unless the user has a function of that name."""
+        alone = right if len(getattr(right, "args", ())) == 1 else None
         calls: list[Any] = [
             node
             for node in ast.walk(right)
-            if _called(node) in CURVES
-            and (not self._is_users(node) or (node is right and len(right.args) == 1))
+            if _called(node) in CURVES and (not self._is_users(node) or node is alone)
         ]
         if len(calls) > 1:
             raise ValueError("a formula takes one self-starting curve; write the others out")

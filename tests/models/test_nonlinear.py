@@ -77,7 +77,7 @@ def test_a_linear_mean_equals_wls(data, cov_type, options):
         assert_allclose(getattr(ours, name), getattr(theirs, name), rtol=1e-7, err_msg=name)
     assert_allclose(ours.conf_int(0.1), theirs.conf_int(0.1))
     new = data.head(4)
-    pd.testing.assert_frame_equal(
+    assert_allclose(
         *(fit.get_prediction(new, weights=new.w).summary_frame() for fit in (ours, theirs))
     )
 
