@@ -13,7 +13,10 @@ from functools import cache
 from typing import Any, TypeVar
 
 import numba
+import numpy as np
 from threadpoolctl import ThreadpoolController
+
+from statsmodels_zeta.core.arrays import FloatArray, IntArray
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Item = TypeVar("Item")
@@ -51,6 +54,16 @@ def thread_map(function: Callable[[Item], Result], items: Sequence[Item]) -> lis
 def row_blocks(count: int, size: int) -> list[slice]:
     """Cut ``count`` rows into blocks that do not depend on the number of threads."""
     return [slice(start, min(start + size, count)) for start in range(0, count, size)]
+
+
+@compiled
+def group_totals(codes: IntArray, vectors: FloatArray, count: int) -> FloatArray:
+    """Sum the entries of each row of ``vectors`` that share one of ``count`` codes."""
+    totals = np.zeros((len(vectors), count))
+    for b in range(len(vectors)):
+        for i in range(len(codes)):
+            totals[b, codes[i]] += vectors[b, i]
+    return totals
 
 
 @cache

@@ -8,9 +8,10 @@ import numpy as np
 from statsmodels_zeta.core.arrays import FloatArray
 from statsmodels_zeta.core.compute import compiled
 from statsmodels_zeta.inadequacy.inference import InvertedLaw
-from statsmodels_zeta.inadequacy.noise import Noise, model_freedom, restored_sum
+from statsmodels_zeta.inadequacy.noise import Noise, restored_sum
 from statsmodels_zeta.inadequacy.sample import Sample
 from statsmodels_zeta.inadequacy.search import Search
+from statsmodels_zeta.variance.correlation import correlated
 from statsmodels_zeta.variance.dependence import Dependence
 
 # Dependence and unequal variances add noise. An estimate within that noise of zero is pulled
@@ -24,7 +25,7 @@ def misfit_of(search: Search, sample: Sample) -> FloatArray:
     """Return Δ̂ in the response's units, for the searched model or another of the same rows."""
     split = search.split
     if sample.resid is split.sample.least_squares_resid:
-        return split.smooth.copy()
+        return split.smooth
     return split.smooth + (sample.resid - split.sample.least_squares_resid)
 
 
@@ -58,7 +59,9 @@ def debiased_law(search: Search, dependence: Dependence) -> tuple[InvertedLaw, F
     law = replace(law, centre=float(centre), upper_centre=float(max(guarded, plain) + allowance))
     added = max(law.scatter - 2 * searched / (spare * (spare + searched)), 0)
     pull = (1 - _ramp(evidence, 1, 3)) * added / (added + _LARGE_ERROR**2)
-    return replace(law, estimate=max(-expm1(-min(centre, plain) * (1 - pull)), law.limit(1.2))), scores
+    return replace(
+        law, estimate=max(-expm1(-min(centre, plain) * (1 - pull)), law.limit(1.2))
+    ), scores
 
 
 def rival_law(
@@ -70,8 +73,11 @@ def rival_law(
     """
     noise = search.noise
     own = noise.total / noise.share + _gain_from_least_squares(search.split.sample, noise)[0]
-    squares = rival.scaled(rival.least_squares_resid) ** 2
-    other = restored_sum(squares, model_freedom(rival, noise.correlation), rival.count)
+    resid, spent = rival.scaled(rival.least_squares_resid), float(len(rival.basis))
+    if noise.correlation is not None:
+        model = rival.scaled(rival.basis)
+        spent = np.vdot(model, correlated(noise.correlation, model))
+    other = restored_sum(float(resid @ resid), len(resid) - spent, rival)
     shift = log(max((other + _gain_from_least_squares(rival, noise)[0]) / own, 1e-3))
     moved = replace(
         law,
@@ -107,7 +113,7 @@ def _with_first_order(
     cross = covariance[1, 1]
     if noise.correlation is not None:
         # The rest lacks the very noise that lay along the misfit, so its sandwich runs low.
-        along = misfit + noise.correlation(misfit[None])[0]
+        along = correlated(noise.correlation, misfit[None])[0]
         cross = max(cross, (misfit * rest**2) @ along / (count * size * spread) ** 2)
     return replace(
         law,
@@ -147,7 +153,7 @@ def _gain_from_least_squares(sample: Sample, noise: Noise) -> tuple[float, float
     loadings = weighted - (weighted @ fit.jacobian) @ fit.sensitivity().T
     if fit.weights is not None:
         loadings /= np.sqrt(fit.weights)
-    images = loadings if noise.correlation is None else loadings + noise.correlation(loadings)
+    images = correlated(noise.correlation, loadings)
     noise_share = min(noise.total / np.sum(sample.scaled(fit.resid) ** 2), 1)
     covariance = (loadings * (sample.whole_resid**2 * noise_share)) @ images.T
     effects = weighted @ fit.resid

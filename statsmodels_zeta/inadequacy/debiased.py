@@ -6,7 +6,8 @@ from math import isqrt, sqrt
 
 import numpy as np
 
-from statsmodels_zeta.core.arrays import FloatArray
+from statsmodels_zeta.core.arrays import BoolArray, FloatArray
+from statsmodels_zeta.core.compute import thread_map
 from statsmodels_zeta.inadequacy.calibration import debiased_law, misfit_of, rival_law
 from statsmodels_zeta.inadequacy.cross_fit import cross_fit
 from statsmodels_zeta.inadequacy.estimate import Estimate
@@ -14,7 +15,7 @@ from statsmodels_zeta.inadequacy.inference import InvertedLaw
 from statsmodels_zeta.inadequacy.noise import Split
 from statsmodels_zeta.inadequacy.options import Options
 from statsmodels_zeta.inadequacy.sample import Sample
-from statsmodels_zeta.inadequacy.search import MOST_SHARE, Search, refine, thin_floor
+from statsmodels_zeta.inadequacy.search import MOST_SHARE, Search, measure, refine, start
 from statsmodels_zeta.inadequacy.space import MOST_TERMS, Space, build_space
 from statsmodels_zeta.smoothing.bandwidth_input import read_bandwidth
 from statsmodels_zeta.smoothing.kernels import get_kernel
@@ -25,6 +26,7 @@ from statsmodels_zeta.variance.dependence import Dependence
 from statsmodels_zeta.variance.serial import Serial
 
 _LEAST_ORDER = 2
+_THREADED_ROWS = 20_000
 
 
 def estimate_debiased(
@@ -38,13 +40,16 @@ def estimate_rivals(best: Sample, rivals: Sequence[Sample], options: Options) ->
     """Estimate the index of ``best``, and then of each rival from the same noise."""
     space, search, dependence = search_misfit(best, options)
     first = describe(space, search, dependence, options)
-    assert isinstance(first.law, InvertedLaw)
-    estimates, errors = [first], best.resid - first.misfit
-    for rival in rivals:
+    errors = best.resid - first.misfit
+
+    def estimate(rival: Sample) -> Estimate:
+        assert isinstance(first.law, InvertedLaw)
         law, scores = rival_law(first.law, search, rival, dependence)
         influence = influence_of(law.estimate, scores, rival)
-        estimates.append(replace(first, law=law, misfit=rival.resid - errors, influence=influence))
-    return estimates
+        return replace(first, law=law, misfit=rival.resid - errors, influence=influence)
+
+    run = thread_map if best.fit.nobs > _THREADED_ROWS else map
+    return [first, *run(estimate, rivals)]
 
 
 def search_misfit(
@@ -57,22 +62,19 @@ def search_misfit(
     split = Split(sample, space.project(terms))
     _check_rows(split)
     dependence = dependence or _dependence(sample, options, split.rest)
-    used = np.ones(sample.fit.nobs) if sample.region is None else np.sign(sample.region)
-    pattern = pattern_of(dependence, used[None], sample.scaled(sample.basis))
-    del used
-    if pattern is not None and orders is None:
-        split = thin_floor(split, pattern)
-    # Only the projection is handed on, so that each round's vectors are freed by the next.
-    handed = [split]
-    del split
-    search = refine(space, handed.pop(), dependence, pattern, may_grow=orders is None)
+    pattern = pattern_of(dependence, sample.used, sample.scaled(sample.basis))
+    if orders is None:
+        search = start(space, split, dependence, pattern)
+    else:
+        search = measure(split, dependence, pattern)
+    search = refine(space, search, dependence, pattern, may_grow=orders is None)
     if options.regressor is not None:
         rest = sample.least_squares_resid - search.split.smooth
         learned = cross_fit(options.regressor, sample, rest, dependence, options.rng)
         if _predicts(sample.scaled(learned) * search.split.rest, dependence):
             space = replace(space, learned=learned)
             split = Split(sample, space.project(space.own_terms(search.split.projection.terms)))
-            search = refine(space, split, dependence, pattern, may_grow=False)
+            search = refine(space, measure(split, dependence, pattern), dependence, pattern, False)
     return space, search, dependence
 
 
@@ -110,9 +112,9 @@ def influence_of(index: float, scores: FloatArray, sample: Sample) -> FloatArray
 
 def _dependence(sample: Sample, options: Options, noise: FloatArray) -> Dependence:
     dependence = choose_dependence(sample.fit, options.cov_type, options.cov_kwds, noise)
-    if isinstance(dependence, Serial) and not dependence.declared and dependence.units is None:
-        # The length that estimates a variance best is too short for bounds that must cover.
-        if dependence.lag_weights is None:
+    match dependence:
+        case Serial(declared=False, units=None, lag_weights=None):
+            # The length that estimates a variance best is too short for bounds that must cover.
             return replace(dependence, length=max(dependence.length, isqrt(sample.fit.nobs)))
     return dependence
 
@@ -129,7 +131,7 @@ def _spans(space: Space, options: Options) -> FloatArray:
     return np.array(spans) / (2 * get_kernel(options.kernel).sd)
 
 
-def _is_continuous(space: Space) -> FloatArray:
+def _is_continuous(space: Space) -> BoolArray:
     return np.array([axis.levels is None for axis in space.axes[: len(space.covariates)]])
 
 
@@ -178,7 +180,7 @@ def _misfit_everywhere(space: Space, search: Search) -> FloatArray:
     sample = space.sample
     misfit = misfit_of(search, sample)
     if sample.region is None or sample.region.all():
-        return misfit
+        return misfit.copy()  # a view would keep the probes alive
     whole = Sample(replace(sample.fit, fitted=sample.fit.response - sample.resid))
     wider = build_space(whole, "additive" if space.smoother == "additive" else "auto")
     projection = wider.project(wider.floor(None))

@@ -2,18 +2,28 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from statsmodels_zeta.core.arrays import FloatArray
+from statsmodels_zeta.core.compute import compiled, row_blocks
 from statsmodels_zeta.inadequacy.sample import Sample
 from statsmodels_zeta.smoothing.projection import Projection
-from statsmodels_zeta.variance.correlation import Operator, Pattern, fit_correlation
+from statsmodels_zeta.smoothing.series_sums import LANES
+from statsmodels_zeta.variance.correlation import Operator, Pattern, correlated, fit_correlation
 from statsmodels_zeta.variance.dependence import Dependence, random_signs
 
 # Traces are exact while the directions fit in this many numbers; past it, probes mix them.
 _PROBE_ENTRIES = 600_000
-_FEWEST_PROBES = 4
+
+
+class Working(NamedTuple):
+    """A working correlation, or None, and its matrix times the model's directions and the probes."""
+
+    correlation: Operator | None
+    model: FloatArray
+    probes: FloatArray
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +46,8 @@ class Split:
     @cached_property
     def mixing(self) -> FloatArray:
         """Give each searched direction to one probe, with a sign. The rows are the probes."""
-        wanted = max(_FEWEST_PROBES, _PROBE_ENTRIES // self.sample.fit.nobs)
+        # With the smooth itself, the probes fill whole lanes.
+        wanted = max(1, _PROBE_ENTRIES // self.sample.fit.nobs // LANES) * LANES - 1
         count, directions = min(self.searched, wanted), np.arange(self.searched)
         mixing = np.zeros((count, len(self.projection.terms)))
         signs = random_signs(np.random.default_rng(0), 1, self.searched)[0]
@@ -65,22 +76,37 @@ class Split:
         """What the projection leaves."""
         return self.sample.scaled(self.sample.least_squares_resid - self.smooth)
 
-    def correlation(self, pattern: Pattern | None) -> Operator | None:
-        """Fit the errors' working correlation."""
+    def release(self) -> None:
+        """Free the vectors, before those of a finer split are made."""
+        for name in ("_functions", "probes", "rest"):
+            self.__dict__.pop(name, None)
+
+    def under(self, correlation: Operator | None) -> Working:
+        """Apply a given working correlation."""
+        vectors = self.sample.scaled(self.sample.basis), self.probes
+        return Working(correlation, *(correlated(correlation, each) for each in vectors))
+
+    def working(self, pattern: Pattern | None) -> Working:
+        """Fit the errors' working correlation, and apply it."""
         if pattern is None:
-            return None
+            return self.under(None)
         directions = np.vstack([self.sample.scaled(self.sample.basis), self.probes])
-        is_exact = len(self.probes) == self.searched
-        return fit_correlation(pattern, self.rest, directions, is_exact, self.sample.count)
+        is_exact, rank = len(self.probes) == self.searched, self.model_rank
+        found, images = fit_correlation(pattern, self.rest, directions, is_exact, self.sample.count)
+        return Working(found, images[:rank], images[rank:])
 
     def absorbed(self, correlation: Operator) -> FloatArray:
-        """Return the variance of each searched direction's effect, for errors of variance 1."""
-        return self.by_direction(self.probes + correlation(self.probes))[0]
+        """Return the share of the noise that each searched direction takes."""
+        levels = self.by_direction(correlated(correlation, self.probes))[0]
+        return levels.clip(min=0) / self.sample.count
 
-    def by_direction(self, images: FloatArray) -> tuple[FloatArray, float]:
-        """Return the diagonal and the squared norm of Q'ΓQ, from Γ times the probes."""
+    def by_direction(
+        self, images: FloatArray, variances: FloatArray | None = None
+    ) -> tuple[FloatArray, float]:
+        """Return the diagonal and the squared norm of Q'ΓQ, from the correlation times the probes."""
         design, terms = self.projection.design, self.projection.terms
-        products = self.projection.orthonormal(design.project(terms, self.sample.scaled(images)))
+        scale = self.sample.root if variances is None else self.sample.scaled(variances)
+        products = self.projection.orthonormal(design.project(terms, images, scale))
         diagonal = np.sum(products * self.mixing.T, axis=1)
         return diagonal[self.model_rank :], float(np.sum(products[self.model_rank :] ** 2))
 
@@ -100,8 +126,6 @@ class Noise:
         The error variance where leverage is high, over its mean. Near 1, ``share`` is unbiased.
     total : float
         The errors' sum of squares.
-    variances : ndarray
-        Each row's error variance, very roughly.
     levels : ndarray
         The noise in each searched direction's squared effect.
     scatter : float
@@ -116,83 +140,84 @@ class Noise:
     guarded_share: float
     unevenness: float
     total: float
-    variances: FloatArray
     levels: FloatArray
     scatter: float
     freedom: float
     correlation: Operator | None
 
 
-def weigh_noise(split: Split, dependence: Dependence | None, correlation: Operator | None) -> Noise:
+def weigh_noise(split: Split, dependence: Dependence | None, working: Working) -> Noise:
     """Measure the noise that a split absorbed, under a working correlation.
 
     A sandwich estimate under ``dependence``, if given, can raise it.
     """
     sample, probes, count = split.sample, split.probes, split.sample.count
-    images = probes if correlation is None else probes + correlation(probes)
-    model_free = model_freedom(sample, correlation)
-    leverage = _paired(probes, images)
-    rest_squares = split.rest**2
-    if dependence is not None and correlation is not None and split.searched:
-        excess = _excess(
-            split, dependence, rest_squares @ leverage, np.sum(1 - model_free + leverage)
-        )
-        images *= excess
-        leverage *= excess
-    free = model_free - leverage
-    squares = sample.scaled(sample.least_squares_resid) ** 2
-    total = restored_sum(rest_squares, free, count)
-    share = total / restored_sum(squares, model_free, count)
-    squares /= np.maximum(model_free, 1e-6)
-    guarded_share = rest_squares.sum() / max(free @ squares, 0.05 * squares.sum())
-    # How much noisier than average the rows with high leverage are.
-    unevenness = (leverage @ rest_squares) / max(leverage @ free, 1e-9) * count / (total or 1)
-    # An isolated row's rest says little of its variance, so its whole residual fills in.
-    variances = squares
-    variances *= min(share, 1) * np.clip(1 - free, 0, 1)
-    variances += rest_squares
+    correlation, images, rest = working.correlation, working.probes, split.rest
+    model_free = 1 - _paired(sample.scaled(sample.basis), working.model)
+    if correlation is not None and dependence is not None and split.searched:
+        images *= _excess(split, dependence, _paired(probes, images), np.sum(1 - model_free))
+    leverage, resid = _paired(probes, images), sample.scaled(sample.least_squares_resid)
+    total = restored_sum(rest @ rest, model_free.sum() - leverage.sum(), sample)
+    share = total / restored_sum(resid @ resid, model_free.sum(), sample)
+    variances, sums = _row_variances(resid, rest, model_free, leverage, min(share, 1.0))
     if split.searched == 0:
-        return Noise(1.0, 1.0, 1.0, total, variances, np.empty(0), 0.0, 1.0, correlation)
-    own_rows = variances**2 @ (_paired(probes, probes) * _paired(images, images))
-    levels, squared_norm = split.by_direction(images * variances)
+        return Noise(1.0, 1.0, 1.0, total, np.empty(0), 0.0, 1.0, correlation)
+    whole, guarded, rough, left, isolated, isolation = sums
+    own = [leverage] * 2 if correlation is None else [_paired(x, x) for x in (probes, images)]
+    own_rows = np.einsum("i,i,i,i", variances, variances, *own)
+    levels, squared_norm = split.by_direction(images, variances)
     levels = np.maximum(levels, 0.2 * abs(levels.mean()))
-    left = max(free @ variances, 0.05 * variances.sum())
-    spread = max(
-        squared_norm - own_rows, 0.25 * left / variances.sum() * levels.sum() ** 2 / len(levels)
-    )
-    freedom = float(np.clip(levels.sum() ** 2 / squared_norm, 1, len(levels)))
+    # These floors matter only where the search has nearly exhausted the rows.
+    left = max(left, 0.05 * rough)
+    spread = max(squared_norm - own_rows, 0.25 * left / rough * levels.sum() ** 2 / len(levels))
     return Noise(
-        share,
-        guarded_share,
-        unevenness,
-        total,
-        variances,
-        levels,
-        2 * spread / left**2,
-        freedom,
-        correlation,
+        share=share,
+        guarded_share=float(rest @ rest) / max(guarded, 0.05 * whole),
+        unevenness=isolated / max(isolation, 1e-9) * count / (total or 1),
+        total=total,
+        levels=levels,
+        scatter=float(2 * spread / left**2),
+        freedom=float(np.clip(levels.sum() ** 2 / squared_norm, 1, len(levels))),
+        correlation=correlation,
     )
 
 
-def model_freedom(sample: Sample, correlation: Operator | None) -> FloatArray:
-    """Return the share of each row's error variance that the model's own fit leaves."""
-    model = sample.scaled(sample.basis)
-    return 1 - _paired(model, model if correlation is None else model + correlation(model))
+@compiled
+def _row_variances(
+    resid: FloatArray, rest: FloatArray, model_free: FloatArray, leverage: FloatArray, share: float
+) -> tuple[FloatArray, tuple[float, float, float, float, float, float]]:
+    """Return each row's rough error variance, and the sums over rows that go with it."""
+    variances = np.empty(len(rest))
+    whole = guarded = rough = left = isolated = isolation = 0.0
+    for i in range(len(rest)):
+        free = model_free[i] - leverage[i]
+        square = resid[i] ** 2 / max(model_free[i], 1e-6)
+        # An isolated row's rest says little of its variance, so its whole residual fills in.
+        variance = rest[i] ** 2 + share * square * min(max(1 - free, 0.0), 1.0)
+        variances[i] = variance
+        whole += square
+        guarded += free * square
+        rough += variance
+        left += free * variance
+        isolated += leverage[i] * rest[i] ** 2
+        isolation += leverage[i] * free
+    return variances, (whole, guarded, rough, left, isolated, isolation)
 
 
 def _paired(left: FloatArray, right: FloatArray) -> FloatArray:
     return np.einsum("bi,bi->i", left, right)
 
 
-def restored_sum(squares: FloatArray, free: FloatArray, count: int) -> float:
-    """Estimate a sum of squares from residuals, each of which keeps the share ``free`` of it."""
-    outside = len(free) - count
-    return float(squares.sum()) * count / max(float(free.sum()) - outside, 0.05 * count)
+def restored_sum(squares: float, freedom: float, sample: Sample) -> float:
+    """Estimate the errors' sum of squares from the residuals', whose rows keep ``freedom`` in all."""
+    outside = sample.fit.nobs - sample.count
+    return float(squares * sample.count / max(freedom - outside, 0.05 * sample.count))
 
 
-def _excess(split: Split, dependence: Dependence, working: float, absorbed: float) -> float:
+def _excess(split: Split, dependence: Dependence, leverage: FloatArray, spent: float) -> float:
     """Return the factor by which a sandwich estimate finds more noise than the working model."""
-    sandwich = sum(dependence.long_run(probe * split.rest)[0, 0] for probe in split.probes)
-    return float(
-        np.clip(sandwich / max(working, 1e-300), 1, 0.7 * split.sample.count / absorbed).clip(min=1)
-    )
+    groups = row_blocks(len(split.probes), LANES)
+    sandwich = sum(np.trace(dependence.long_run((split.probes[g] * split.rest).T)) for g in groups)
+    working = max(float(split.rest**2 @ leverage), 1e-300)
+    affordable = 0.7 * (split.sample.count - spent) / max(leverage.sum(), 1e-300)
+    return float(max(1.0, min(sandwich / working, affordable)))

@@ -43,7 +43,7 @@ class Replicator:
         space, search, dependence = search_misfit(sample, options)
         return cls(
             law=debiased_law(search, dependence)[0],
-            misfit=sample.for_user(misfit_of(search, sample)),
+            misfit=sample.for_user(misfit_of(search, sample)).copy(),
             space=replace(space),
             terms=space.own_terms(search.split.projection.terms),
             correlation=search.noise.correlation,
@@ -62,7 +62,7 @@ class Replicator:
         region = None if multiplicity is None else np.sqrt(multiplicity[rows], dtype=np.float64)
         sample = replace(old, fit=fit, region=region)
         split = Split(sample, replace(self.space, sample=sample).project(self.terms))
-        share = weigh_noise(split, None, self.correlation).guarded_share
+        share = weigh_noise(split, None, split.under(self.correlation)).guarded_share
         least, given = (
             np.sum(sample.scaled(x) ** 2) for x in (sample.least_squares_resid, sample.resid)
         )

@@ -56,6 +56,11 @@ class Sample:
         """Return the entries of the rows in the region."""
         return values if self.region is None else values[self.region > 0]
 
+    @property
+    def used(self) -> FloatArray:
+        """One row that has a 1 for each row in the region, and 0 elsewhere."""
+        return (np.ones(self.fit.nobs) if self.region is None else np.sign(self.region))[None]
+
     @cached_property
     def count(self) -> int:
         """The number of rows in the region."""

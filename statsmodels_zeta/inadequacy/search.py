@@ -18,12 +18,14 @@ from statsmodels_zeta.variance.dependence import Dependence
 _MOST_ROUNDS = 10
 # The chance that noise alone refines the search.
 _LEVEL = 0.01
-# The shares of the noise that the floor, and the whole search, may absorb.
-_FLOOR_SHARE, MOST_SHARE = 0.35, 0.6
+# The shares of the noise that are no concern, that the floor may absorb, and that the search may.
+_SLIGHT_SHARE, _FLOOR_SHARE, MOST_SHARE = 0.04, 0.35, 0.6
 # Under dependence the floor is cut until it adds this much to the standard error, or this far.
 _FLOOR_ERROR, _FLOOR_TERMS = 0.06, 7
 # Misfit below this many standard errors is not worth more terms.
 _NEGLIGIBLE = 0.15
+# Terms up to this share of index × rows add 4% to the standard error; rows × terms² is their work.
+_SPARE_SHARE, _SPARE_WORK = 0.16, 1e8
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,52 +49,88 @@ class Search:
     overlooked: float = 0.0
     tied_share: float = 0.0
 
+    @property
+    def spent(self) -> float:
+        """The share of the information in the rows that the search used up."""
+        return max(float(self.noise.levels.sum()) / (self.noise.total or 1), self.tied_share, 1e-9)
+
 
 def measure(split: Split, dependence: Dependence, pattern: Pattern | None) -> Search:
     """Weigh one split as it is."""
-    noise = weigh_noise(split, dependence, split.correlation(pattern))
-    return Search(split, noise, tied_share=float(_tied_shares(split, pattern).max(initial=0)))
+    noise = weigh_noise(split, dependence, split.working(pattern))
+    if pattern is None or pattern.tied is None:
+        return Search(split, noise)
+    tied = split.searched + np.vdot(split.probes, pattern.tied(split.probes))
+    return Search(split, noise, tied_share=float(tied) / split.sample.count)
 
 
-def thin_floor(split: Split, pattern: Pattern) -> Split:
+def start(space: Space, floor: Split, dependence: Dependence, pattern: Pattern | None) -> Search:
+    """Weigh the floor, enlarged where terms are cheap or cut back where they are dear."""
+    if pattern is None or floor.searched == 0:
+        return measure(_topped_up(space, floor), dependence, pattern)
+    if floor.searched < _SLIGHT_SHARE / 4 * floor.sample.count:
+        search = measure(floor, dependence, pattern)
+        if search.spent < _SLIGHT_SHARE:
+            return search
+    return measure(_thinned(floor, pattern), dependence, pattern)
+
+
+def _thinned(split: Split, pattern: Pattern) -> Split:
     """Cut the floor back, since dependent rows hold less information than their number."""
-    if split.searched == 0:
-        return split
-    count = split.sample.count
-    most = max(1, int(np.searchsorted(_tied_shares(split, pattern), _FLOOR_SHARE)))
-    pilot = _first(split, min(most, max(_FLOOR_TERMS, count // 10)))
-    correlation = pilot.correlation(pattern)
+    count, most = split.sample.count, split.searched
+    if pattern.tied is not None:
+        most = max(1, int(np.cumsum(split.absorbed(pattern.tied)).searchsorted(_FLOOR_SHARE)))
+    correlation = _first(split, min(most, max(_FLOOR_TERMS, count // 10))).working(pattern)[0]
     assert correlation is not None
-    absorbed = split.absorbed(correlation).clip(min=0) / count
-    left = np.maximum(1 - np.cumsum(absorbed), 0.1)
-    allowed = max(_FLOOR_ERROR**2 / 2, 1.5 * split.searched / (count - split.searched) ** 2)
-    wanted = max(_FLOOR_TERMS, np.searchsorted(np.cumsum(absorbed**2) / left**2, allowed))
-    affordable = max(2, np.searchsorted(np.cumsum(absorbed), _FLOOR_SHARE))
-    return _first(split, int(min(most, wanted, affordable)))
+    absorbed = split.absorbed(correlation)
+    errors = np.sqrt(2 * np.cumsum(absorbed**2)) / np.maximum(1 - np.cumsum(absorbed), 0.1)
+    allowed = max(_FLOOR_ERROR, sqrt(3 * split.searched) / (count - split.searched))
+    wanted = max(_FLOOR_TERMS, int(errors.searchsorted(allowed)))
+    affordable = max(2, int(np.cumsum(absorbed).searchsorted(_FLOOR_SHARE)))
+    return _first(split, min(most, wanted, affordable))
+
+
+def _topped_up(space: Space, split: Split) -> Split:
+    """Add the terms that cost next to nothing, if there are many.
+
+    The larger the index, the less the noise in further terms matters beside its sampling error.
+    They pick up the faint remains of jumps and kinks, which no single shell of terms shows.
+    """
+    projection, count = split.projection, split.sample.count
+    if split.searched == 0 or (space.smoother != "local" and len(space.covariates) > 1):
+        return split
+    resid = split.sample.scaled(split.sample.least_squares_resid)
+    explained = projection.effects @ projection.effects / (resid @ resid)
+    index = 1 - (1 - explained) * (count - split.model_rank) / (count - len(projection.terms))
+    points = min(count, 4096) if len(space.covariates) == 1 else count
+    length = min(_SPARE_SHARE * index * count, sqrt(_SPARE_WORK / points))
+    if length < 1.3 * split.searched:
+        return split
+    family = space.catalogue.family(space.indices, 300)
+    split.release()
+    return Split(split.sample, projection.extended(family.terms[: family.cut(length)]))
 
 
 def refine(
-    space: Space, split: Split, dependence: Dependence, pattern: Pattern | None, may_grow: bool
+    space: Space, search: Search, dependence: Dependence, pattern: Pattern | None, may_grow: bool
 ) -> Search:
     """Add terms until none that are left promise anything."""
-    sample = split.sample
+    sample = space.sample
     most = 400 if space.design.point_count > 50_000 else 600
     families = space.families(min(2 * most, sample.count))
     for remaining in reversed(range(_MOST_ROUNDS if may_grow else 1)):
-        search = measure(split, dependence, pattern)
+        split = search.split
         wanted, unresolved, overlooked = _extensions(space, families, search)
-        used = max(search.noise.levels.sum() / search.noise.total, search.tied_share, 1e-9)
         room = min(
             most - split.searched,
             MOST_SHARE * (sample.count - split.model_rank) - split.searched,
-            max(split.searched, 1) * (MOST_SHARE / used - 1),
+            max(split.searched, 1) * (MOST_SHARE / search.spent - 1),
         )
         if not wanted or room < max(1, 0.1 * split.searched) or not remaining:
             break
         projection = split.projection.extended(sorted(wanted, key=wanted.__getitem__)[: int(room)])
-        # The old vectors go before the new ones are made.
-        del search
-        split = Split(sample, projection)
+        split.release()
+        search = measure(Split(sample, projection), dependence, pattern)
     return replace(search, unresolved=unresolved, overlooked=overlooked)
 
 
@@ -100,12 +138,6 @@ def _first(split: Split, count: int) -> Split:
     if count >= split.searched:
         return split
     return Split(split.sample, split.projection.restricted(range(split.model_rank + count)))
-
-
-def _tied_shares(split: Split, pattern: Pattern | None) -> FloatArray:
-    if pattern is None or pattern.tied is None or split.searched == 0:
-        return np.zeros(split.searched)
-    return np.cumsum(split.absorbed(pattern.tied).clip(min=0)) / split.sample.count
 
 
 def _extensions(
@@ -153,8 +185,6 @@ def _extensions(
         overlooked = max(overlooked, promise)
         if promise > negligible:
             length = max(length, 1.2 * (family.terms.index(candidates[reach]) + 1) + 1)
-        if is_whole and split.searched:
-            length = max(length, _spare_length(space, search, front))
         if length:
             new = [t for t in family.terms[front : family.cut(length)] if t not in projection.seen]
             for k, term in enumerate(new):
@@ -175,7 +205,7 @@ def _horizon(space: Space, family: Family, front: int) -> int:
     if len(family.variables) == 1:
         return max(2 * front, 48 if len(space.covariates) <= 3 else 24)
     if len(family.variables) == len(space.covariates):
-        return family.cut(2 * front + 10)
+        return family.cut(max(2 * front + 10, 300 if space.smoother == "local" else 0))
     return family.cut(2 * front + 5)
 
 
@@ -185,16 +215,3 @@ def _scores(split: Split, terms: list[Term]) -> dict[Term, float]:
         return {}
     sums, squares = split.projection.design.scores(terms, split.sample.scaled(split.rest))
     return dict(zip(terms, (sums**2 / np.maximum(squares, 1e-300)).tolist(), strict=True))
-
-
-def _spare_length(space: Space, search: Search, front: int) -> float:
-    """Return how many terms cost next to nothing, or 0 if the search has about as many.
-
-    The larger the index, the less noise in further terms matters beside its sampling error. They
-    pick up the faint remains of jumps and kinks, which no single shell shows.
-    """
-    noise, split = search.noise, search.split
-    rows = noise.total / noise.levels.mean()
-    points = min(split.sample.count, 4096) if len(space.covariates) == 1 else split.sample.count
-    spare = min(0.16 * (1 - noise.guarded_share) * rows, sqrt(1e8 / points)) - split.searched
-    return front + spare if spare > 0.3 * split.searched else 0.0

@@ -172,6 +172,8 @@ def _floor_budget(rows: int, dimension: float) -> int:
     dimensions = [1, 2, 3, 6]
     at_200 = np.interp(dimension, dimensions, [20, 34, 70, 70])
     most = np.interp(dimension, dimensions, [60, 100, 180, 240])
+    # With very many rows, scores find any finer misfit that matters, and cost far less.
+    most *= np.clip((20_000 / rows) ** 0.5, 0.6, 1)
     share = np.interp(dimension, dimensions, [0.2, 0.3, 0.4, 0.33])
     return max(3, round(min(at_200 * (rows / 190) ** 0.4, most, share * rows)))
 

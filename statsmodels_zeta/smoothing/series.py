@@ -1,4 +1,4 @@
-"""Sums over rows of products of Chebyshev polynomials, one block of rows at a time.
+"""Sums over rows of products of Chebyshev polynomials, a few rows at a time.
 
 A term is a tuple of (coordinate, order) pairs, and stands for the product of those polynomials.
 The matrix of terms by rows is never held whole.
@@ -6,18 +6,20 @@ The matrix of terms by rows is never held whole.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import reduce
+from functools import lru_cache, reduce
 from typing import Any
 
 import numpy as np
 
-from statsmodels_zeta.core.arrays import FloatArray, IntArray
-from statsmodels_zeta.core.compute import compiled, row_blocks, thread_map
+from statsmodels_zeta.core.arrays import FloatArray, IntArray, as_floats, as_ints
+from statsmodels_zeta.core.compute import group_totals, row_blocks, thread_map
+from statsmodels_zeta.smoothing import series_sums
+from statsmodels_zeta.smoothing.series_sums import LANES, Layout
 
 Term = tuple[tuple[int, int], ...]
 
-_BLOCK_ENTRIES = 60_000  # a block of terms stays in the processor's cache
-_TASK_ENTRIES = 1_000_000  # below this, a thread costs more than it saves
+_GRAM_POINTS = 512  # a block of terms by this many points stays in the processor's cache
+_TASK_WORK = 2_500_000  # in products of a term with a lane; below it, a thread does not pay
 _MOST_TASKS = 16
 
 
@@ -46,130 +48,95 @@ class SeriesDesign:
 
     def gram(self, terms: Sequence[Term], known: int = 0) -> FloatArray:
         """Return the weighted inner products of ``terms[known:]`` with all of ``terms``."""
+        layout = self._layout(terms)
 
-        def products(block: FloatArray, points: slice) -> FloatArray:
-            if self.weights is not None:
-                block *= np.sqrt(self.weights[points])
-            new = block[known:]
-            return np.hstack([new @ block[:known].T, new @ new.T]) if known else new @ new.T
+        def products(task: slice) -> FloatArray:
+            total, room = np.zeros((len(terms) - known, len(terms))), np.empty(len(terms) * size)
+            for first in range(task.start, task.stop, size):
+                count = min(size, task.stop - first)
+                block = room[: len(terms) * count].reshape(len(terms), count)
+                series_sums.fill(self.coordinates, layout, first, block)
+                if self.weights is not None:
+                    block *= np.sqrt(self.weights[first : first + count])
+                new = block[known:]
+                total[:, known:] += new @ new.T
+                if known:
+                    total[:, :known] += new @ block[:known].T
+            return total
 
-        return self._sum(terms, products, least_rows=512)
+        size = min(_GRAM_POINTS * (1 + len(terms) // 200), self.point_count)
+        return self._sum(products, len(terms) * (1 + (len(terms) - known) // 10))
 
     def evaluate(self, terms: Sequence[Term], coefficients: FloatArray) -> FloatArray:
         """Return the functions with one row of ``coefficients`` each, on every row of data."""
-        values = np.empty((len(coefficients), self.point_count))
+        count, width = coefficients.shape
+        weights = np.zeros((count + -count % LANES, width + -width % LANES))
+        weights[:count, :width] = coefficients
+        layout, values = self._layout(terms), np.empty((count, self.point_count))
 
-        def store(block: FloatArray, points: slice) -> int:
-            np.matmul(coefficients, block, out=values[:, points])
+        def store(task: slice) -> int:
+            series_sums.combine(self.coordinates, layout, task.start, task.stop, weights, values)
             return 0
 
-        self._sum(terms, store)
+        self._sum(store, weights.size // LANES)
         return values if self.cells is None else values.take(self.cells, axis=1)
 
-    def project(self, terms: Sequence[Term], vectors: FloatArray) -> FloatArray:
-        """Return the plain inner product of each term with each row of ``vectors``."""
-        pooled = self._pooled(vectors)
-        return self._sum(terms, lambda block, points: block @ pooled[:, points].T)
+    def project(
+        self, terms: Sequence[Term], vectors: FloatArray, scale: FloatArray | None = None
+    ) -> FloatArray:
+        """Return the plain inner product of each term with each row of ``vectors`` × ``scale``."""
+        return self._against(series_sums.inner_products, terms, vectors, scale)[:, : len(vectors)]
 
     def scores(self, terms: Sequence[Term], vector: FloatArray) -> FloatArray:
         """Return the sum, and the sum of squares, of each term times ``vector``."""
-        plain, squared = self._pooled([vector, vector**2])
-        return self._sum(
-            terms, lambda block, points: _moments(block, plain[points], squared[points])
-        )
+        both = np.empty((2, len(vector)))
+        both[0] = vector
+        np.square(vector, out=both[1])
+        return self._against(series_sums.score_sums, terms, both, None)
 
-    def _pooled(self, vectors: Any) -> Any:
-        if self.cells is None:
-            return vectors
-        return np.array([np.bincount(self.cells, v, self.point_count) for v in vectors])
-
-    def _sum(
-        self, terms: Sequence[Term], work: Callable[[FloatArray, slice], Any], least_rows: int = 128
+    def _against(
+        self,
+        loop: Callable[..., Any],
+        terms: Sequence[Term],
+        vectors: FloatArray,
+        scale: FloatArray | None,
     ) -> Any:
-        orders, starts, factors = _layout(terms, len(self.coordinates))
-        height = max(len(terms), starts[-1])
-        size = min(max(least_rows, _BLOCK_ENTRIES // height // 8 * 8), self.point_count)
-        blocks = row_blocks(self.point_count, size)
-        tasks = int(np.clip(height * self.point_count // _TASK_ENTRIES, 1, _MOST_TASKS))
-        tasks += tasks % 2 if tasks > 1 else 0
+        layout = self._layout(terms)
+        if self.cells is not None:
+            scaled = as_floats(vectors if scale is None else vectors * scale)
+            vectors, scale = group_totals(self.cells, scaled, self.point_count), None
 
-        def run(task: slice) -> Any:
-            table, room = np.empty((starts[-1], size)), np.empty(len(terms) * size)
+        def work(task: slice) -> Any:
+            part = vectors[:, task] if scale is None else vectors[:, task] * scale[task]
+            return loop(self.coordinates, layout, task.start, as_floats(part))
 
-            def one(points: slice) -> Any:
-                block = room[: len(terms) * (points.stop - points.start)].reshape(len(terms), -1)
-                _fill(self.coordinates, points.start, orders, starts, factors, table, block)
-                return work(block, points)
+        return self._sum(work, len(terms) * (1 + len(vectors) // LANES))
 
-            return reduce(_add, map(one, blocks[task]))
+    def _layout(self, terms: Sequence[Term]) -> Layout:
+        return _layout(tuple(terms), len(self.coordinates))
 
-        return reduce(_add, thread_map(run, row_blocks(len(blocks), -(-len(blocks) // tasks))))
-
-
-def _add(total: Any, part: Any) -> Any:
-    total += part
-    return total
+    def _sum(self, work: Callable[[slice], Any], cost: int) -> Any:
+        """Add up ``work`` over ranges of points, which depend on its ``cost`` for a point alone."""
+        pairs = min(cost * self.point_count // (2 * _TASK_WORK), _MOST_TASKS // 2)
+        tasks = row_blocks(self.point_count, -(-self.point_count // max(2 * pairs, 1)))
+        return reduce(np.add, thread_map(work, tasks))
 
 
-def _layout(terms: Sequence[Term], coordinate_count: int) -> tuple[IntArray, IntArray, IntArray]:
-    """Give each polynomial a row of a table whose row 0 holds ones, and each term its rows."""
+@lru_cache(maxsize=32)
+def _layout(terms: tuple[Term, ...], coordinate_count: int) -> Layout:
     orders = [0] * coordinate_count
     for term in terms:
         for coordinate, order in term:
             if order > orders[coordinate]:
                 orders[coordinate] = order
-    starts = np.cumsum([1, *orders], dtype=np.int64)
-    before = (starts - 1).tolist()
-    width = max(2, *map(len, terms))
-    factors = [
-        [before[c] + order for c, order in term] + [0] * (width - len(term)) for term in terms
-    ]
-    return np.array(orders, dtype=np.int64), starts, np.array(factors, dtype=np.int64)
-
-
-@compiled
-def _fill(
-    coordinates: FloatArray,
-    first: int,
-    orders: IntArray,
-    starts: IntArray,
-    factors: IntArray,
-    table: FloatArray,
-    block: FloatArray,
-) -> None:
-    count = block.shape[1]
-    for i in range(count):
-        table[0, i] = 1.0
-    for c in range(len(orders)):
-        if orders[c] == 0:
-            continue
-        x, linear = coordinates[c, first : first + count], table[starts[c]]
-        for i in range(count):
-            linear[i] = x[i]
-        for k in range(1, orders[c]):
-            row = starts[c] + k
-            new, last, older = table[row], table[row - 1], table[row - 2 if k > 1 else 0]
-            for i in range(count):
-                new[i] = 2 * x[i] * last[i] - older[i]
-    for k in range(len(factors)):
-        out, left, right = block[k], table[factors[k, 0]], table[factors[k, 1]]
-        for i in range(count):
-            out[i] = left[i] * right[i]
-        for j in range(2, factors.shape[1]):
-            if factors[k, j]:
-                right = table[factors[k, j]]
-                for i in range(count):
-                    out[i] *= right[i]
-
-
-@compiled
-def _moments(block: FloatArray, plain: FloatArray, squared: FloatArray) -> FloatArray:
-    sums = np.empty((2, len(block)))
-    for k in range(len(block)):
-        row = block[k]
-        first = second = 0.0
-        for i in range(len(row)):
-            first += row[i] * plain[i]
-            second += row[i] * row[i] * squared[i]
-        sums[0, k], sums[1, k] = first, second
-    return sums
+    starts = np.cumsum([1, *orders]).tolist()
+    products: dict[tuple[int, int], int] = {}
+    factors = []
+    for term in terms:
+        left = right = 0
+        for coordinate, order in term:
+            if left:
+                right = products.setdefault((left, right), starts[-1] + len(products))
+            left, right = right, starts[coordinate] + order - 1
+        factors.append((left, right))
+    return Layout(as_ints(starts), as_ints(list(products)).reshape(-1, 2), as_ints(factors))

@@ -16,7 +16,7 @@ import numpy as np
 from scipy.optimize import nnls
 
 from statsmodels_zeta.core.arrays import FloatArray, IntArray, as_floats, as_ints
-from statsmodels_zeta.core.compute import compiled
+from statsmodels_zeta.core.compute import compiled, group_totals
 from statsmodels_zeta.variance.clustered import Clustered
 from statsmodels_zeta.variance.dependence import Dependence, random_signs
 from statsmodels_zeta.variance.serial import GroupSum, Serial
@@ -129,11 +129,16 @@ class Lags:
         )
 
     def _decayed(self, decay: float, vectors: FloatArray) -> FloatArray:
-        spread = _decay(self._pooled(vectors), self.times, self.units, decay)
-        if self.cells is not None:
-            spread = spread.take(self.cells, axis=1)
-        spread -= vectors
-        return spread
+        pooled = self._pooled(vectors)
+        spread = _decay(pooled, self._gaps, decay)
+        return (
+            spread if self.cells is None else (spread + pooled).take(self.cells, axis=1) - vectors
+        )
+
+    @cached_property
+    def _gaps(self) -> IntArray:
+        """The time since the row before, or 0 where a unit starts; with a 0 at each end."""
+        return as_ints(np.concatenate([[0], np.diff(self.times) * (np.diff(self.units) == 0), [0]]))
 
     @property
     def tied(self) -> Operator | None:
@@ -214,24 +219,33 @@ def _is_absorbed(codes: IntArray, used: FloatArray, model: FloatArray) -> bool:
 
 def fit_correlation(
     pattern: Pattern, resid: FloatArray, directions: FloatArray, is_exact: bool, count: int
-) -> Operator:
+) -> tuple[Operator, FloatArray]:
     """Return the working correlation of ``count`` errors, from their projection's residuals.
 
     The outer products of ``directions`` add up to the projection: exactly, or in expectation.
+    They are returned too, multiplied by the correlation.
     """
     seen = pattern.sums(resid[None], resid[None]) / (resid @ resid)
     operator, share = pattern.match(count * seen), 0.0
-    for _ in range(_MOST_ROUNDS):
-        images = operator(directions)
-        images += directions
+    for remaining in reversed(range(_MOST_ROUNDS)):
+        images = correlated(operator, directions)
         before, share = share, min(0.9, np.vdot(directions, images) / count)
-        if abs(share - before) < (1e-3 * share if before else 2e-3):
+        if abs(share - before) < (1e-3 * share if before else 2e-3) or not remaining:
             break
         if is_exact:
             # The projection P takes PR + RP − PRP from R; with many rows, PR is near enough.
             images = 2 * images - images @ directions.T @ directions
         operator = pattern.match(count * (1 - share) * seen + pattern.sums(directions, images))
-    return operator
+    return operator, images
+
+
+def correlated(correlation: Operator | None, vectors: FloatArray) -> FloatArray:
+    """Multiply by a whole correlation matrix. None is the identity, and makes no copy."""
+    if correlation is None:
+        return vectors
+    images = correlation(vectors)
+    images += vectors
+    return images
 
 
 def _combined(parts: Sequence[tuple[float, Operator]], vectors: FloatArray) -> FloatArray:
@@ -251,34 +265,26 @@ def _near(kernel: Spatial, vectors: FloatArray) -> FloatArray:
     return kernel.apply_kernel(vectors.T).T - vectors
 
 
-@compiled
 def _totals(codes: IntArray, vectors: FloatArray) -> FloatArray:
-    totals = np.zeros((len(vectors), codes.max() + 1))
-    for b in range(len(vectors)):
-        for i in range(len(codes)):
-            totals[b, codes[i]] += vectors[b, i]
-    return totals
+    return group_totals(codes, as_floats(vectors), int(codes.max()) + 1)
 
 
 @compiled
-def _decay(vectors: FloatArray, times: IntArray, units: IntArray, decay: float) -> FloatArray:
-    """Multiply by the matrix decay^|s − t| within units, in one sweep each way."""
-    count = len(times)
-    links = np.zeros(count + 1)
-    for i in range(1, count):
-        if units[i] == units[i - 1]:
-            gap = times[i] - times[i - 1]
-            links[i] = decay if gap == 1 else decay**gap
-    spread = np.empty_like(vectors)
+def _decay(vectors: FloatArray, gaps: IntArray, decay: float) -> FloatArray:
+    """Multiply by decay^|s − t| for s ≠ t within units, sweeping both ways at once."""
+    links = np.empty(len(gaps))
+    for i in range(len(gaps)):
+        links[i] = decay if gaps[i] == 1 else decay ** gaps[i] if gaps[i] else 0.0
+    spread, last = np.zeros_like(vectors), vectors.shape[1] - 1
     for b in range(len(vectors)):
-        running = 0.0
-        for i in range(count):
-            running = running * links[i] + vectors[b, i]
-            spread[b, i] = running
-        running = 0.0
-        for i in range(count - 1, -1, -1):
-            spread[b, i] += running
-            running = (running + vectors[b, i]) * links[i]
+        values, out = vectors[b], spread[b]
+        ahead = behind = 0.0
+        for i in range(last + 1):
+            j = last - i
+            out[i] += ahead
+            out[j] += behind
+            ahead = ahead * links[i + 1] + values[i] * links[i + 1]
+            behind = behind * links[j] + values[j] * links[j]
     return spread
 
 
