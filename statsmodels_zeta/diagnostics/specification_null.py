@@ -12,7 +12,8 @@ from scipy.linalg import orth
 from statsmodels_zeta.core.arrays import FloatArray, IntArray
 from statsmodels_zeta.core.records import MeanFit
 from statsmodels_zeta.diagnostics.specification_kernels import View
-from statsmodels_zeta.smoothing.local_cells import collapse, find_copies, label_rows, spread
+from statsmodels_zeta.smoothing.copies import find_copies
+from statsmodels_zeta.smoothing.local_cells import label_rows, spread
 from statsmodels_zeta.variance.choice import choose_dependence
 from statsmodels_zeta.variance.clustered import Clustered
 from statsmodels_zeta.variance.dependence import Dependence, Independent
@@ -134,7 +135,7 @@ class NullModel:
         noise = self._residualise(self.resid[None])[0]
         found = error_dependence(choose_dependence(fit, cov_type, cov_kwds, noise * self.unit))
         if cov_type == fit.cov_type == "auto" and not cov_kwds:
-            copies = find_copies(collapse([c.values for c in fit.covariates]).codes, fit.response)
+            copies = find_copies([c.values for c in fit.covariates], fit.response)
             if copies is not None:
                 return Clustered(codes=copies)
             if isinstance(found, Independent) and _is_short_correlated_trend(fit, noise):

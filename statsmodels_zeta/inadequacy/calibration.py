@@ -18,7 +18,10 @@ from statsmodels_zeta.variance.dependence import Dependence
 # towards zero, by half where the added error is this large. The limits do not move.
 _LARGE_ERROR = 0.05
 _FEWEST_DOF = 4.0
-_CERTAIN_ZERO = InvertedLaw(0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 1.0, 1.0, 1.0)
+# The misfit's shape is trusted up to this multiple of its fitted size. Beyond, it is taken to be no
+# more peaked than this kurtosis.
+_STRETCH, _ORDINARY_KURTOSIS = 3.0, 5.0
+_CERTAIN_ZERO = InvertedLaw(0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 1.0, 1.0, 1.0)
 
 
 def misfit_of(search: Search, sample: Sample) -> FloatArray:
@@ -76,7 +79,7 @@ def rival_law(
     resid, spent = rival.scaled(rival.least_squares_resid), float(len(rival.basis))
     if noise.correlation is not None:
         model = rival.scaled(rival.basis)
-        spent = np.vdot(model, correlated(noise.correlation, model))
+        spent = float(np.vdot(model, correlated(noise.correlation, model)))
     other = restored_sum(float(resid @ resid), len(resid) - spent, rival)
     shift = log(max((other + _gain_from_least_squares(rival, noise)[0]) / own, 1e-3))
     moved = replace(
@@ -101,7 +104,7 @@ def _with_first_order(
     unscaled = misfit_of(search, sample)
     misfit = sample.scaled(unscaled)
     size, spread = (sqrt(x @ x / count) or 1.0 for x in (misfit, rest))
-    scores, squares_dof = _scores(misfit, rest, size, spread)
+    scores, squares_dof, spiky = _scores(misfit, rest, size, spread)
     if sample.fit.sensitivity is not None:
         effect = sample.parameter_effect(unscaled)
         # Rows outside the region move the parameters too.
@@ -120,6 +123,8 @@ def _with_first_order(
         squares=float(covariance[0, 0]),
         mixed=float(covariance[0, 1]),
         cross=float(cross),
+        spiky=float(covariance[0, 0] * spiky),
+        seen=_STRETCH * size**2 / (size**2 + spread**2),
         squares_dof=max(_FEWEST_DOF, squares_dof),
     ), scores
 
@@ -127,10 +132,10 @@ def _with_first_order(
 @compiled
 def _scores(
     misfit: FloatArray, rest: FloatArray, size: float, spread: float
-) -> tuple[FloatArray, float]:
-    """Return d² − v² and d·v, and how many rows in effect carry the first one's variance."""
+) -> tuple[FloatArray, float, float]:
+    """Return d² − v² and d·v, the rows that carry the former's variance, and the peaks' share."""
     scores = np.empty((len(rest), 2))
-    second = fourth = 0.0
+    second = fourth = peaks = 0.0
     per_size, per_spread = 1 / size, 1 / spread
     for i in range(len(rest)):
         d, v = misfit[i] * per_size, rest[i] * per_spread
@@ -138,7 +143,8 @@ def _scores(
         scores[i, 0], scores[i, 1] = difference, d * v
         second += difference**2
         fourth += difference**4
-    return scores, second**2 / max(fourth, 1e-300)
+        peaks += d**4 - _ORDINARY_KURTOSIS * d * d
+    return scores, second**2 / max(fourth, 1e-300), min(max(peaks, 0) / max(second, 1e-300), 1)
 
 
 def _gain_from_least_squares(sample: Sample, noise: Noise) -> tuple[float, float]:

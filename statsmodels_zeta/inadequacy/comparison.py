@@ -107,8 +107,9 @@ def _read_all(models: Any, data: Any, covariates: Any) -> dict[Hashable, MeanFit
             f"models must be a dict or a list of fits, received {type(models).__name__}"
         )
     is_named = isinstance(models, Mapping)
+    pairs = models.items() if isinstance(models, Mapping) else enumerate(models, 1)
     fits: dict[Hashable, MeanFit] = {}
-    for key, model in models.items() if is_named else enumerate(models, 1):
+    for key, model in pairs:
         try:
             fit = read_fit(model, data, covariates=covariates)
         except NoCovariatesError:

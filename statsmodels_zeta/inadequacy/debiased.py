@@ -176,7 +176,7 @@ def _predicts(products: FloatArray, dependence: Dependence) -> bool:
 
 
 def _misfit_everywhere(space: Space, search: Search) -> FloatArray:
-    """Return Δ̂. Rows outside the region get a smooth of their own, as the terms mean nothing there."""
+    """Return Δ̂. Rows outside the region get their own smooth, as the terms mean nothing there."""
     sample = space.sample
     misfit = misfit_of(search, sample)
     if sample.region is None or sample.region.all():

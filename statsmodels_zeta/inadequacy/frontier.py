@@ -48,7 +48,7 @@ class Frontier:
         return max(2, len(self.effects) // 4)
 
     def trend(self) -> float:
-        """Return the misfit left if it decays as over the last two shells; 0 if the last has none."""
+        """Return the misfit left if it decays as in the last two shells, or 0 without any."""
         gain, pvalue = self._shell(self._quarter)
         if gain <= 0 or pvalue > self.significance:
             return 0.0

@@ -5,12 +5,14 @@ tests all come from that score, so they cannot disagree.
 """
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from math import cbrt, copysign, log1p, sqrt
 
 from scipy.optimize import brentq
 from scipy.special import ndtri
 
 _NEAR_ONE = 1 - 1e-15
+_GRID = [(k / 24) ** 3 for k in range(24)]
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,9 @@ class InvertedLaw:
     squares, mixed, cross : float
         The long-run covariance of the means of d² − v² and d·v, for standardised misfit d and
         noise v.
+    spiky, seen : float
+        The part of ``squares`` that is due to misfit at a few rows, and the index up to which that
+        shape is borne out. A larger misfit would lie at more rows.
     scatter, freedom : float
         The variance and the χ² degrees of freedom of the noise that the smoother absorbed.
     dof, squares_dof : float
@@ -62,6 +67,8 @@ class InvertedLaw:
     squares: float
     mixed: float
     cross: float
+    spiky: float
+    seen: float
     scatter: float
     freedom: float
     dof: float
@@ -72,15 +79,29 @@ class InvertedLaw:
         """The standard error at the estimate."""
         return (1 - self.estimate) * sqrt(self._variance(self.estimate))
 
+    def _from_squares(self, index: float) -> float:
+        return index * (index * (self.squares - self.spiky) + min(index, self.seen) * self.spiky)
+
     def _variance(self, index: float) -> float:
-        both = index * (1 - index)
-        first = (
-            index**2 * self.squares + 4 * index * sqrt(both) * self.mixed + 4 * both * self.cross
-        )
-        return max(first, 0) + self.scatter
+        squares, cross = self._from_squares(index), 4 * index * (1 - index) * self.cross
+        correlation = self.mixed / sqrt(self.squares * self.cross) if self.mixed else 0.0
+        return max(squares + cross + 2 * correlation * sqrt(squares * cross), 0) + self.scatter
+
+    @cached_property
+    def _grid(self) -> list[tuple[float, float]]:
+        return [(index, self._pointwise(index)) for index in _GRID]
 
     def score(self, index: float) -> float:
-        """Return the normal score of the estimate, if ``index`` were the truth."""
+        """Return the normal score of the estimate, if ``index`` were the truth.
+
+        A value is rejected only as firmly as all those beyond it, so the score falls throughout.
+        """
+        score = self._pointwise(index)
+        if score < 0:
+            return max([score, *(other for at, other in self._grid if at > index)])
+        return min([score, *(other for at, other in self._grid if at < index)])
+
+    def _pointwise(self, index: float) -> float:
         variance = self._variance(index)
         if variance == 0:
             return copysign(float("inf"), self.estimate - index) if index != self.estimate else 0.0
@@ -98,7 +119,7 @@ class InvertedLaw:
             ratio = 6 / skew * (cbrt(1 + skew * ratio / 2) - 1) + skew / 6 * min(1, abs(ratio))
         # Wallace's approximation turns Student's t into a normal score, far into the tail.
         dof = 1 / (
-            1 / self.dof + min(index**2 * self.squares / variance, 1) ** 2 / self.squares_dof
+            1 / self.dof + min(self._from_squares(index) / variance, 1) ** 2 / self.squares_dof
         )
         return copysign(sqrt(dof * log1p(ratio**2 / dof)) * (8 * dof + 1) / (8 * dof + 3), ratio)
 
@@ -122,6 +143,8 @@ class InvertedLaw:
             self.squares / factor,
             self.mixed / factor,
             self.cross / factor,
+            self.spiky / factor,
+            self.seen,
             # The search grows with the rows too.
             self.scatter / factor**1.6,
             self.freedom * factor**0.4,

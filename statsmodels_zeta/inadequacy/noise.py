@@ -19,7 +19,7 @@ _PROBE_ENTRIES = 600_000
 
 
 class Working(NamedTuple):
-    """A working correlation, or None, and its matrix times the model's directions and the probes."""
+    """A working correlation, or None, and its product with the model's basis and the probes."""
 
     correlation: Operator | None
     model: FloatArray
@@ -103,7 +103,7 @@ class Split:
     def by_direction(
         self, images: FloatArray, variances: FloatArray | None = None
     ) -> tuple[FloatArray, float]:
-        """Return the diagonal and the squared norm of Q'ΓQ, from the correlation times the probes."""
+        """Return the diagonal and the squared norm of Q'ΓQ, from the correlated probes."""
         design, terms = self.projection.design, self.projection.terms
         scale = self.sample.root if variances is None else self.sample.scaled(variances)
         products = self.projection.orthonormal(design.project(terms, images, scale))
@@ -157,8 +157,8 @@ def weigh_noise(split: Split, dependence: Dependence | None, working: Working) -
     if correlation is not None and dependence is not None and split.searched:
         images *= _excess(split, dependence, _paired(probes, images), np.sum(1 - model_free))
     leverage, resid = _paired(probes, images), sample.scaled(sample.least_squares_resid)
-    total = restored_sum(rest @ rest, model_free.sum() - leverage.sum(), sample)
-    share = total / restored_sum(resid @ resid, model_free.sum(), sample)
+    total = restored_sum(float(rest @ rest), model_free.sum() - leverage.sum(), sample)
+    share = total / restored_sum(float(resid @ resid), model_free.sum(), sample)
     variances, sums = _row_variances(resid, rest, model_free, leverage, min(share, 1.0))
     if split.searched == 0:
         return Noise(1.0, 1.0, 1.0, total, np.empty(0), 0.0, 1.0, correlation)
@@ -209,7 +209,7 @@ def _paired(left: FloatArray, right: FloatArray) -> FloatArray:
 
 
 def restored_sum(squares: float, freedom: float, sample: Sample) -> float:
-    """Estimate the errors' sum of squares from the residuals', whose rows keep ``freedom`` in all."""
+    """Estimate the errors' sum of squares from that of residuals with so much ``freedom``."""
     outside = sample.fit.nobs - sample.count
     return float(squares * sample.count / max(freedom - outside, 0.05 * sample.count))
 

@@ -65,7 +65,8 @@ class BandwidthPath:
         """Draw the index and its one-sided 95% limits against the multiple of the bandwidth."""
         figure, (panel,) = panels(1, ax)
         table = self.table
-        draw_band(panel, table.index, *table[["zeta2", "lower", "upper"]].to_numpy().T, "estimate")
+        index, low, high = table[["zeta2", "lower", "upper"]].to_numpy().T
+        draw_band(panel, table.index, index, low, high, "estimate")
         panel.axhline(self.tolerance, color="C3", linestyle="--", linewidth=1, label="tolerance")
         panel.set(xscale="log", xlabel="multiple of the bandwidth", ylabel="ζ²")
         panel.set_xticks(table.index, [plot_text(f"{factor:.2g}") for factor in table.index])

@@ -155,7 +155,7 @@ class ZetaResults:
         return self._estimate.law.limit(float(ndtri(check_fraction("alpha", alpha))))
 
     def test(self, tolerance: float | None = None) -> NeighbourhoodTest:
-        """Test H0: ζ² ≥ ``tolerance``, by default the fit's. A small p-value validates the model."""
+        """Test H0: ζ² ≥ ``tolerance``, by default the fit's. A small p-value validates it."""
         limit = self.tolerance if tolerance is None else check_fraction("tolerance", tolerance)
         statistic = self._estimate.law.score(limit)
         return NeighbourhoodTest(statistic, float(ndtr(statistic)), limit)

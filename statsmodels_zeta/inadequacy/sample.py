@@ -9,7 +9,7 @@ import numpy as np
 from statsmodels_zeta.core.arrays import FloatArray, IntArray
 from statsmodels_zeta.core.errors import LimitError
 from statsmodels_zeta.core.records import MeanFit, Rows
-from statsmodels_zeta.inadequacy.copies import copy_groups
+from statsmodels_zeta.smoothing.copies import find_copies
 
 MOST_EXPANDED_ROWS = 30_000_000
 MOST_PARAMETERS = 3000
@@ -94,6 +94,10 @@ class Sample:
         weighted = resid if self.weights is None else resid * self.weights
         return resid - (self.basis @ weighted) @ self.basis
 
+    def share_memory(self, rows: FloatArray) -> None:
+        """Keep ``rows``, a copy of the residuals and the basis, in place of the originals."""
+        self.__dict__.update(least_squares_resid=rows[0], basis=rows[1:])
+
     @property
     def resid(self) -> FloatArray:
         """The residuals whose index is wanted: other estimators are measured as they stand."""
@@ -121,7 +125,7 @@ class Sample:
         effect = self.fit.sensitivity() @ (self.scaled(self.scaled(misfit)) @ self.fit.jacobian)
         return effect if self.fit.weights is None else effect / np.sqrt(self.fit.weights)
 
-    def for_user(self, values: FloatArray) -> FloatArray:
+    def for_user(self, values: Any) -> Any:
         """Return one value for each of the user's rows."""
         return values if self.origin is None else values[self.origin]
 
@@ -200,7 +204,7 @@ def _aligned(old: Rows, rows: IntArray, name: str, values: Any) -> Any:
 
 
 def _refitted(fit: MeanFit, region: FloatArray) -> MeanFit:
-    """Move a nonlinear least-squares fit to its optimum in the region; a linear one needs a step."""
+    """Move a nonlinear least-squares fit to its optimum in the region."""
     if fit.sensitivity is not None or fit.linear or fit.refit is None:
         return fit
     params, fitted = fit.refit(fit.response, region**2)
@@ -234,13 +238,14 @@ def _expanded(sample: Sample) -> Sample:
 
 
 def _merged(sample: Sample) -> Sample:
-    fit, groups = sample.fit, copy_groups(sample.fit)
+    fit = sample.fit
+    groups = find_copies([c.values for c in fit.covariates], fit.response, fit.resid)
     if groups is None:
         return sample
     rows = np.sort(np.unique(groups, return_index=True)[1])
     target = np.argsort(groups[rows])[groups]
     weights = np.ones(fit.nobs) if fit.weights is None else fit.weights
-    totals = np.bincount(target, weights)
+    totals: Any = np.bincount(target, weights)
     merged = replace(take_rows(fit, rows, totals / weights[rows]), weights=totals)
     note = (
         f"{fit.nobs - len(rows):,} rows are copies of other rows. They count as weights, not as "

@@ -5,7 +5,6 @@ from math import sqrt
 
 import numpy as np
 
-from statsmodels_zeta.core.arrays import FloatArray
 from statsmodels_zeta.inadequacy.frontier import Frontier
 from statsmodels_zeta.inadequacy.noise import Noise, Split, weigh_noise
 from statsmodels_zeta.inadequacy.space import Space
@@ -100,7 +99,7 @@ def _topped_up(space: Space, split: Split) -> Split:
     if split.searched == 0 or (space.smoother != "local" and len(space.covariates) > 1):
         return split
     resid = split.sample.scaled(split.sample.least_squares_resid)
-    explained = projection.effects @ projection.effects / (resid @ resid)
+    explained = float(projection.effects @ projection.effects / (resid @ resid))
     index = 1 - (1 - explained) * (count - split.model_rank) / (count - len(projection.terms))
     points = min(count, 4096) if len(space.covariates) == 1 else count
     length = min(_SPARE_SHARE * index * count, sqrt(_SPARE_WORK / points))

@@ -91,13 +91,19 @@ def take_snapshot(sample: Sample, rows: Rows, target: str) -> Snapshot:
     )
 
 
+def _owned(values: FloatArray) -> FloatArray:
+    """Copy a view, which would keep a larger array alive."""
+    return values if values.base is None else values.copy()
+
+
 def model_fields(sample: Sample) -> dict[str, Any]:
     """Return the fields of a snapshot that differ between models of the same rows."""
     fit = sample.fit
+    # Least squares needs only the Jacobian's span.
+    jacobian = _owned(sample.basis).T if fit.sensitivity is None else fit.jacobian.copy()
     return {
-        "resid": sample.resid,
-        # Least squares needs only the Jacobian's span, of which the basis is a private copy.
-        "jacobian": sample.basis.T if fit.sensitivity is None else fit.jacobian.copy(),
+        "resid": _owned(sample.resid),
+        "jacobian": jacobian,
         "sensitivity": None if fit.sensitivity is None else fit.sensitivity().copy(),
         "model_name": fit.model_name,
         "formula": fit.formula,

@@ -57,7 +57,11 @@ class Space:
         others = [sample.least_squares_resid, *sample.basis]
         if self.learned is not None:
             return _design(*layout, [*others, self.learned])
-        return _pooled(*layout, others) or _design(*layout, others)
+        design = _pooled(*layout, others)
+        if design is None:
+            design = _design(*layout, others)
+            sample.share_memory(design.coordinates[-len(others) :])
+        return design
 
     @property
     def indices(self) -> tuple[int, ...]:

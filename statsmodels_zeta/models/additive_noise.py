@@ -12,7 +12,7 @@ from statsmodels_zeta.core.records import MeanFit
 from statsmodels_zeta.resampling.runner import batch_size
 from statsmodels_zeta.smoothing.backfitting import Backfit
 from statsmodels_zeta.smoothing.backfitting_bins import Bins
-from statsmodels_zeta.smoothing.local_cells import find_copies, label_rows
+from statsmodels_zeta.smoothing.copies import find_copies
 from statsmodels_zeta.variance.choice import choose_dependence
 from statsmodels_zeta.variance.clustered import Clustered
 from statsmodels_zeta.variance.correlation import Operator, fit_correlation, pattern_of
@@ -38,8 +38,8 @@ def find_dependence(
 ) -> Dependence:
     """Return the dependence that was declared or found. Repeats of a row form a cluster."""
     response, covariates = variables.response, variables.covariates
-    if cov_type == "auto" and not cov_kwds and not np.diff(np.sort(response)).all():
-        copies = find_copies(label_rows([covariate.values for covariate in covariates]), response)
+    if cov_type == "auto" and not cov_kwds:
+        copies = find_copies([covariate.values for covariate in covariates], response)
         if copies is not None:
             return Clustered(codes=copies)
     fit = MeanFit(
@@ -72,10 +72,10 @@ def working_covariance(
     means = signs.mean(axis=1, keepdims=True)
     heights = backfit.components(np.array([bins.sums(row) for row in signs - means]).T)[0]
     absorbed = (np.array([bins.evaluate(row) for row in heights.T]) + means) / np.sqrt(len(signs))
-    correlation = fit_correlation(pattern, resid, absorbed, False, nobs)
+    correlation, images = fit_correlation(pattern, resid, absorbed, False, nobs)
     if abs(correlation(ones).mean()) < _NEGLIGIBLE_CORRELATION:
         return None
-    share = min(0.9, np.vdot(absorbed, absorbed + correlation(absorbed)) / nobs)
+    share = min(0.9, np.vdot(absorbed, images) / nobs)
     return correlation, float(resid @ resid / nobs / (1 - share))
 
 

@@ -16,9 +16,9 @@ from statsmodels_zeta.resampling.runner import as_generator
 from statsmodels_zeta.smoothing.bandwidth import select_bandwidth
 from statsmodels_zeta.smoothing.bandwidth_criteria import MOST_FOLDS
 from statsmodels_zeta.smoothing.bandwidth_input import read_bandwidth
+from statsmodels_zeta.smoothing.copies import find_copies
 from statsmodels_zeta.smoothing.kernels import get_kernel
 from statsmodels_zeta.smoothing.local import LocalSmoother
-from statsmodels_zeta.smoothing.local_cells import find_copies
 from statsmodels_zeta.smoothing.local_terms import choose_degree
 from statsmodels_zeta.variance.choice import choose_dependence
 from statsmodels_zeta.variance.clustered import Clustered
@@ -108,7 +108,7 @@ class LocalPolynomial:
         covariates = [replace(c, values=c.values.copy()) for c in variables.covariates]
         smoother = LocalSmoother(covariates, self.weights, degree=self.degree, kernel=self.kernel)
         dependence = error_dependence(choose_dependence(self._plane(), cov_type, cov_kwds))
-        copies = find_copies(smoother.cells.codes, response)
+        copies = find_copies(smoother.columns, response)
         if copies is not None and cov_type == "auto" and not cov_kwds:
             dependence = Clustered(codes=copies)
         rule, bandwidth = "given", self.bandwidth

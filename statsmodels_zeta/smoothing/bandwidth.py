@@ -13,12 +13,12 @@ from statsmodels_zeta.core.checks import check_choice
 from statsmodels_zeta.core.compute import serial_blas
 from statsmodels_zeta.core.errors import LimitError
 from statsmodels_zeta.smoothing.bandwidth_criteria import MOST_FOLDS, Criterion, Sample, Score
+from statsmodels_zeta.smoothing.copies import find_copies
 from statsmodels_zeta.smoothing.local import LocalSmoother
 from statsmodels_zeta.smoothing.local_cells import (
     Cells,
     centroids,
     collapse,
-    find_copies,
     label_rows,
     merge_nearby,
     spread,
@@ -114,7 +114,7 @@ def _sample(
     if folds is not None:
         folds = np.unique(folds, return_inverse=True)[1] % MOST_FOLDS
     sample = Sample(cells, response, weights, folds)
-    if observed is not None and (copies := find_copies(cells.codes, observed)) is not None:
+    if observed is not None and (copies := find_copies(smoother.columns, observed)) is not None:
         first, mass = (
             np.unique(copies, return_index=True)[1],
             as_floats(np.bincount(copies, weights)),

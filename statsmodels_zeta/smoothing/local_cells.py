@@ -97,29 +97,3 @@ def centroids(points: FloatArray, mass: FloatArray, labels: IntArray, dimension:
     for centre, values in zip(centres[:dimension], points, strict=False):
         centre += np.bincount(labels, mass * (values - centre[labels])) / total
     return centres
-
-
-def find_copies(codes: IntArray, response: FloatArray) -> IntArray | None:
-    """Label rows that repeat each other whole, if there are more than ties by chance explain.
-
-    ``codes`` are the rows' cells.
-    """
-    count, cell_count = len(response), codes.max() + 1
-    if cell_count == count:
-        return None
-    outcomes = label_rows([response])
-    labels = label_rows([codes * count + outcomes])
-
-    def pairs(groups: IntArray) -> float:
-        sizes = np.bincount(groups).astype(float)
-        return float(sizes @ (sizes - 1)) / 2
-
-    same_cell, same_row = pairs(codes), pairs(labels)
-    # Chance is the rate of ties between cells: any two, or neighbours, whose means are alike.
-    tie_rate = max(
-        (pairs(label_rows([pool * count + outcomes])) - same_row) / max(pairs(pool) - same_cell, 1)
-        for pool in (np.zeros_like(codes), codes // 2)
-    )
-    repeated = np.count_nonzero(np.bincount(labels) > 1)
-    every_tie_repeats = labels.max() + 1 == cell_count and repeated >= 20
-    return labels if every_tie_repeats or repeated > 4 * same_cell * tie_rate + 3 else None

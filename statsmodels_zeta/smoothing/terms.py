@@ -119,7 +119,7 @@ class Catalogue:
 
     @lru_cache(maxsize=4096)  # noqa: B019  (catalogues are small, and equal ones share entries)
     def family(self, among: tuple[int, ...], most: int, mixed_only: bool = False) -> Family:
-        """Return about ``most`` terms in the variables ``among``: in all at once if ``mixed_only``."""
+        """Return about ``most`` terms in ``among``: in all of them at once if ``mixed_only``."""
         steps = {j: sqrt(self._width(((j, 1),))) for j in among}
         terms: list[Term] = []
         if mixed_only and self._width(tuple((j, 1) for j in among)) <= most:

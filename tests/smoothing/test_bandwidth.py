@@ -8,8 +8,8 @@ from numpy.testing import assert_allclose
 from statsmodels_zeta.smoothing import bandwidth as search
 from statsmodels_zeta.smoothing.bandwidth import select_bandwidth
 from statsmodels_zeta.smoothing.bandwidth_input import read_bandwidth
+from statsmodels_zeta.smoothing.copies import find_copies
 from statsmodels_zeta.smoothing.local import LocalSmoother
-from statsmodels_zeta.smoothing.local_cells import collapse, find_copies
 from tests.smoothing.naive_local import covariates_of, equivalent_weights
 
 
@@ -81,7 +81,7 @@ def test_chance_ties_are_not_copies():
     rng = np.random.default_rng(4)
     x = rng.integers(30, size=2000).astype(float)
     for y in (rng.poisson(x), rng.uniform(size=2000) < x / 30, rng.normal(x).round(2)):
-        assert find_copies(collapse([x]).codes, y.astype(float)) is None
+        assert find_copies([x.astype(float)], y.astype(float)) is None
 
 
 def test_folds_keep_cluster_effects_from_narrowing_the_window():
