@@ -27,7 +27,8 @@ _MATHEMATICS |= {char: "{}" + code for char, code in _MATHEMATICS.items() if cod
 _ACCENTS = {"\u0301": "acute", "\u0302": "hat", "\u0304": "bar", "\u0308": "ddot"}
 # pdflatex reads these as they are, whatever the preamble.
 _NATIVE = (
-    " ¡¢£¥§©®°±¶·¼½¾¿×÷–—‘’“”†‡•…‰₩€№™←↑→↓ÀÁÂÃÄÅÆÇÈÉÊËÌÍÎÏÑÒÓÔÕÖØÙÚÛÜÝßàáâãäåæçèéêëìíîïñòóôõöøùúûüýÿ"
+    " ¡¢£¥§©®°±¶·¼½¾¿×÷–—‘’“”†‡•…‰₩€№™←↑→↓"
+    "ÀÁÂÃÄÅÆÇÈÉÊËÌÍÎÏÑÒÓÔÕÖØÙÚÛÜÝßàáâãäåæçèéêëìíîïñòóôõöøùúûüýÿ"
     "ĀāĂăĆćĈĉĊċČčĎďĒēĔĕĖėĚěĜĝĞğĠġĢģĤĥĨĩĪīĬĭİıĴĵĶķĹĺĻļĽľŁłŃńŅņŇňŌōŎŏŐőŒœŔŕŖŗŘřŚśŜŝŞşŠšŢţŤťŨũŪūŬŭŮůŰű"
     "ŴŵŶŷŸŹźŻżŽžȘșȚț"
 )
@@ -62,7 +63,8 @@ def latex_text(text: object) -> str:
     pdflatex prints their code points.
     """
     plain = _BREAKS.sub(" ", unicodedata.normalize("NFC", str(text)))
-    letters, parts = re.findall(r"[^\W\d_][\u0300-\u036f]*|.", plain), []
+    letters = re.findall(r"[^\W\d_][\u0300-\u036f]*|.", plain)
+    parts: list[str] = []
     for is_known, run in groupby(letters, key=lambda letter: _latex_letter(letter) != ""):
         if is_known:
             parts += map(_latex_letter, run)
@@ -77,7 +79,7 @@ def _latex_letter(letter: str) -> str:
     """Return a letter with its accents, or nothing if pdflatex cannot set it."""
     if letter in _LATEX:
         return _LATEX[letter]
-    base, *marks = unicodedata.normalize("NFD", letter)
+    base, *marks = list(unicodedata.normalize("NFD", letter))
     code = _MATHEMATICS.get(base, base if base.isascii() and base.isalpha() else "")
     if not (code and marks and all(mark in _ACCENTS for mark in marks)):
         return ""

@@ -6,12 +6,10 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtr, stdtrit
 
-from statsmodels_zeta.core.arrays import FloatArray
 from statsmodels_zeta.core.records import MeanFit
 from statsmodels_zeta.diagnostics.influence import measure_influence
-from statsmodels_zeta.inadequacy.snapshot import Snapshot
 from statsmodels_zeta.variance.clustered import Clustered
-from statsmodels_zeta.variance.dependence import Dependence, Independent, group_sums
+from statsmodels_zeta.variance.dependence import Dependence, Independent
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,22 +21,15 @@ class Coefficients:
     dof: float
 
 
-def robust_coefficients(
-    fit: MeanFit, dependence: Dependence, snapshot: Snapshot | None
-) -> Coefficients:
-    """Return the table. ``snapshot`` has the rows that ``dependence`` is on, if not the fit's."""
+def robust_coefficients(fit: MeanFit, dependence: Dependence) -> Coefficients:
+    """Return the table, or raise ValueError if the coefficients have no such errors."""
     influence = measure_influence(fit)
-    scores = influence.with_curvature() * fit.resid[:, None]
-    if snapshot is None:
-        scores = scores * np.reshape(influence.noise_scale(dependence), (-1, 1))
-        rows = influence.observations
-    else:
-        scores = _on_sample(scores, snapshot)
-        rows = len(scores)
+    variances = influence.variances(dependence, fit.resid, influence.with_curvature())
+    rows = influence.observations
     spare = max(rows - len(fit.params), 1)
     # The small-sample factors of statsmodels' HC1 and cluster errors; its HAC errors have none.
     factor = {Independent: rows / spare, Clustered: (rows - 1) / spare}.get(type(dependence), 1.0)
-    errors = np.sqrt(factor * np.diag(dependence.long_run(scores)).clip(min=0))
+    errors = np.sqrt(factor * variances)
     dof = spare if isinstance(dependence, Independent) else min(dependence.dof, spare)
     ratios = fit.params / np.where(errors > 0, errors, np.nan)
     margin = stdtrit(dof, 0.975) * errors
@@ -53,11 +44,3 @@ def robust_coefficients(
         "ci_upper": fit.params + margin,
     }
     return Coefficients(pd.DataFrame(columns, influence.names, copy=True), dependence, dof)
-
-
-def _on_sample(scores: FloatArray, snapshot: Snapshot) -> FloatArray:
-    """Add up the scores of copied rows, and share out those of rows with a frequency."""
-    source, origin = snapshot.source, snapshot.origin
-    if source is None or origin is None:
-        return scores
-    return group_sums(origin, scores)[origin[source]] / np.bincount(source)[source, None]

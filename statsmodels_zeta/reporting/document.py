@@ -72,7 +72,7 @@ def _width(cell: str) -> float:
 @cache
 def _template(suffix: str) -> Template:
     # Every value that a template prints is escaped, so none can be forgotten.
-    settings: dict[str, Any] = {
+    settings: dict[str, dict[str, Any]] = {
         "html": {"autoescape": True},
         "md": {"finalize": markdown_text},
         "tex": {
@@ -82,14 +82,14 @@ def _template(suffix: str) -> Template:
             "block_start_string": "<%",
             "block_end_string": "%>",
         },
-    }[suffix]
+    }
     environment = Environment(
         loader=PackageLoader(__package__),
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
         keep_trailing_newline=True,
-        **settings,
+        **settings[suffix],
     )
     return environment.get_template(f"report.{suffix}.j2")
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from statsmodels_zeta.adapters.fits import read_fit
 from statsmodels_zeta.core.compute import serial_blas
+from statsmodels_zeta.core.records import MeanFit
 from statsmodels_zeta.inadequacy.breakdown import Breakdown
 from statsmodels_zeta.inadequacy.comparison import compare
 from statsmodels_zeta.inadequacy.comparison_results import ComparisonResults
@@ -13,6 +14,8 @@ from statsmodels_zeta.inadequacy.model import ZetaTest
 from statsmodels_zeta.inadequacy.results import ZetaResults
 from statsmodels_zeta.reporting.coefficients import Coefficients, robust_coefficients
 from statsmodels_zeta.variance.choice import choose_dependence
+from statsmodels_zeta.variance.dependence import Dependence
+from statsmodels_zeta.variance.serial import Serial
 
 _MODEL_OPTIONS = ("covariates", "region", "target", "variance")
 _NOT_KEPT = "Results do not keep their model's coefficients; give report the fit itself for these."
@@ -27,7 +30,7 @@ class Finding:
     coefficients: Coefficients | str
 
 
-def analyse(model: Any, data: Any, options: Mapping[str, Any]) -> ZetaResults:
+def _analyse(model: Any, data: Any, options: Mapping[str, Any]) -> ZetaResults:
     """Run :class:`ZetaTest`, with the options of its constructor and of its ``fit`` together."""
     first = {key: value for key, value in options.items() if key in _MODEL_OPTIONS}
     rest = {key: value for key, value in options.items() if key not in first}
@@ -54,11 +57,20 @@ def gather(
         comparison = compare(named, data, **options)
         results = comparison.results
     else:
-        results = {name: analyse(model, data, options) for name, model in named.items()}
-    findings = {
-        name: Finding(each, _breakdown(each), _coefficients(named[name], data, each, options))
-        for name, each in results.items()
+        results = {name: _analyse(model, data, options) for name, model in named.items()}
+    fits = {
+        name: read_fit(model, data, covariates=options.get("covariates"), need_covariates=False)
+        for name, model in named.items()
+        if not any(finished)
     }
+    # In a comparison, the dependence that one model declares holds for all.
+    declared = [fit for fit in fits.values() if comparison is not None and fit.cov_type != "auto"]
+    findings = {}
+    for name, each in results.items():
+        coefficients: Coefficients | str = _NOT_KEPT
+        if fits:
+            coefficients = _coefficients(fits[name], [*declared, fits[name]][0], each, options)
+        findings[name] = Finding(each, _breakdown(each), coefficients)
     return findings, comparison if len(findings) > 1 else None
 
 
@@ -84,20 +96,28 @@ def _breakdown(results: ZetaResults) -> Breakdown | str | None:
 
 
 def _coefficients(
-    model: Any, data: Any, results: ZetaResults, options: Mapping[str, Any]
+    fit: MeanFit, declaring: MeanFit, results: ZetaResults, options: Mapping[str, Any]
 ) -> Coefficients | str:
-    if isinstance(model, ZetaResults):
-        return _NOT_KEPT
-    is_mean = results.target == "mean"
-    fit = read_fit(model, data, covariates=options.get("covariates"), need_covariates=False)
     if not len(fit.params):
         return "The model has no estimated coefficients."
     try:
         with serial_blas():
-            if is_mean:
-                return robust_coefficients(fit, results._estimate.dependence, results._snapshot)
-            # The index was of the squared residuals, whose rows and lengths are not the mean's.
-            cov_type, cov_kwds = options.get("cov_type", "auto"), options.get("cov_kwds")
-            return robust_coefficients(fit, choose_dependence(fit, cov_type, cov_kwds), None)
+            return robust_coefficients(fit, _dependence(declaring, results, options))
     except ValueError as error:
         return f"No robust errors are given: {error}."
+
+
+def _dependence(fit: MeanFit, results: ZetaResults, options: Mapping[str, Any]) -> Dependence:
+    """Return the index's dependence on the fit's own rows, which it may have merged or expanded."""
+    dependence, keywords = results._estimate.dependence, dict(options.get("cov_kwds") or {})
+    if results.target != "mean":
+        # The lengths that suit the squared residuals are not the mean's.
+        return choose_dependence(fit, options.get("cov_type", "auto"), keywords)
+    if results._snapshot.source is None:
+        return dependence
+    lags = getattr(dependence, "periods", dependence)
+    if results.block_length is not None:
+        keywords["block_length"] = results.block_length
+    elif isinstance(lags, Serial):
+        keywords["maxlags"] = lags.length - 1
+    return choose_dependence(fit, results.cov_type, keywords)

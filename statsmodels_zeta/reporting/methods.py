@@ -129,7 +129,7 @@ def _setting(results: ZetaResults) -> Iterator[str]:
         details += [f"bandwidth {width:.3g}"] * (is_kernel and not isnan(width))
         described.append(covariate.name + f" ({', '.join(details)})" * bool(details))
     yield f"Covariates: {', '.join(described)}."
-    if snapshot.weights is not None:
+    if snapshot.weights is not None and snapshot.source is None:
         yield "Squared residuals were weighted."
     if snapshot.region is not None:
         inside = int((snapshot.by_row(snapshot.region, "region") > 0).sum())
@@ -165,7 +165,8 @@ def _sandwich(dependence: Dependence, target: str) -> str:
     text = (
         f"The coefficients' robust errors are sandwich errors (White, 1980) {kind}. They do not "
         "assume that the model is right: a wrong model's coefficients estimate its best "
-        "approximation to the mean (White, 1981; Buja et al., 2019)."
+        "approximation to the mean (White, 1981; Buja et al., 2019). They count the rows as the "
+        "fit did, copies included."
     )
     if target == "mean":
         return text

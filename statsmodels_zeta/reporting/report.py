@@ -53,7 +53,7 @@ class Report:
         return render("html", self.title, self._blocks, self._embedded(), whole=False)
 
     def to_html(self, path: Target = None) -> str:
-        """Return a page that holds its own figures and styles, and write it to ``path`` if given."""
+        """Return a page with its figures and styles inside, and write it to ``path`` if given."""
         text = render("html", self.title, self._blocks, self._embedded())
         if path is not None:
             Path(path).expanduser().write_text(text, encoding="utf-8")
