@@ -61,7 +61,7 @@ def debiased_law(search: Search, dependence: Dependence) -> tuple[InvertedLaw, F
     allowance = -log1p(-max(unresolved, min(search.overlooked, 0.99)))
     law = replace(law, centre=float(centre), upper_centre=float(max(guarded, plain) + allowance))
     added = max(law.scatter - 2 * searched / (spare * (spare + searched)), 0)
-    pull = (1 - _ramp(evidence, 1, 3)) * added / (added + _LARGE_ERROR**2)
+    pull = (1 - _ramp(evidence, 1, 3)) * min(added / (added + _LARGE_ERROR**2), 0.9)
     return replace(
         law, estimate=max(-expm1(-min(centre, plain) * (1 - pull)), law.limit(1.2))
     ), scores

@@ -15,17 +15,26 @@ from statsmodels_zeta.inadequacy.inference import InvertedLaw
 from statsmodels_zeta.inadequacy.noise import Split
 from statsmodels_zeta.inadequacy.options import Options
 from statsmodels_zeta.inadequacy.sample import Sample
-from statsmodels_zeta.inadequacy.search import MOST_SHARE, Search, measure, refine, start
+from statsmodels_zeta.inadequacy.search import (
+    GROSS_MISFIT,
+    MOST_SHARE,
+    SLIGHT_SHARE,
+    Search,
+    measure,
+    refine,
+    start,
+)
 from statsmodels_zeta.inadequacy.space import MOST_TERMS, Space, build_space
 from statsmodels_zeta.smoothing.bandwidth_input import read_bandwidth
 from statsmodels_zeta.smoothing.kernels import get_kernel
 from statsmodels_zeta.smoothing.series import Term
 from statsmodels_zeta.variance.choice import choose_dependence
-from statsmodels_zeta.variance.correlation import pattern_of
-from statsmodels_zeta.variance.dependence import Dependence
+from statsmodels_zeta.variance.correlation import Pattern, pattern_of
+from statsmodels_zeta.variance.dependence import Dependence, Independent
 from statsmodels_zeta.variance.serial import Serial
 
 _LEAST_ORDER = 2
+_MOST_FOR_WAVES = 0.15  # of the rows; more terms would use up true autocorrelation too
 _THREADED_ROWS = 20_000
 
 
@@ -61,13 +70,14 @@ def search_misfit(
     terms = space.floor(options.degree) if orders is None else _terms_at(space, orders, options)
     split = Split(sample, space.project(terms))
     _check_rows(split)
+    is_open = (
+        not (dependence or options.cov_kwds) and options.cov_type == sample.fit.cov_type == "auto"
+    )
     dependence = dependence or _dependence(sample, options, split.rest)
-    pattern = pattern_of(dependence, sample.used, sample.scaled(sample.basis))
-    if orders is None:
-        search = start(space, split, dependence, pattern)
-    else:
-        search = measure(split, dependence, pattern)
-    search = refine(space, search, dependence, pattern, may_grow=orders is None)
+    search, pattern = _search(space, split, dependence, may_grow=orders is None)
+    is_doubtful = is_open and orders is None and pattern is not None and search.spent > SLIGHT_SHARE
+    if is_doubtful and (plain := _search_past_waves(space, split, options)):
+        (search, dependence), pattern = plain, None
     if options.regressor is not None:
         rest = sample.least_squares_resid - search.split.smooth
         learned = cross_fit(options.regressor, sample, rest, dependence, options.rng)
@@ -76,6 +86,40 @@ def search_misfit(
             split = Split(sample, space.project(space.own_terms(search.split.projection.terms)))
             search = refine(space, measure(split, dependence, pattern), dependence, pattern, False)
     return space, search, dependence
+
+
+def _search(
+    space: Space, split: Split, dependence: Dependence, may_grow: bool
+) -> tuple[Search, Pattern | None]:
+    sample = space.sample
+    pattern = pattern_of(dependence, sample.used, sample.scaled(sample.basis))
+    first = (
+        start(space, split, dependence, pattern)
+        if may_grow
+        else measure(split, dependence, pattern)
+    )
+    return refine(space, first, dependence, pattern, may_grow), pattern
+
+
+def _search_past_waves(
+    space: Space, floor: Split, options: Options
+) -> tuple[Search, Dependence] | None:
+    """Return the search for independent rows, if fast waves alone made them look dependent.
+
+    That is so where a few more terms remove much of the rest, and all of its autocorrelation.
+    """
+    sample, before = space.sample, floor.rest @ floor.rest
+    independent = Independent(nobs=sample.fit.nobs, cov_type="block")
+    first = measure(floor, independent, None)
+    if refine(space, first, independent, None, may_grow=False).overlooked < GROSS_MISFIT:
+        return None
+    search = refine(space, first, independent, None, may_grow=True)
+    rest = search.split.rest
+    if search.spent > _MOST_FOR_WAVES or rest @ rest > (1 - GROSS_MISFIT) * before:
+        return None
+    if getattr(_dependence(sample, options, rest), "autocorrelated", False):
+        return None
+    return _search(space, floor, independent, may_grow=True)[0], independent
 
 
 def describe(space: Space, search: Search, dependence: Dependence, options: Options) -> Estimate:
@@ -165,8 +209,8 @@ def _check_rows(split: Split) -> None:
     if split.searched > 0.75 * spare:
         raise ValueError(
             f"too few rows: {split.sample.count} leave {spare} beyond the model's parameters, and "
-            f"the {len(covariates)} covariates need at least {split.searched * 4 // 3 + 1}; use more "
-            "data, or name fewer with covariates="
+            f"the {len(covariates)} covariates need at least {split.searched * 4 // 3 + 1}; use "
+            "more data, or name fewer with covariates="
         )
 
 

@@ -18,11 +18,12 @@ _MOST_ROUNDS = 10
 # The chance that noise alone refines the search.
 _LEVEL = 0.01
 # The shares of the noise that are no concern, that the floor may absorb, and that the search may.
-_SLIGHT_SHARE, _FLOOR_SHARE, MOST_SHARE = 0.04, 0.35, 0.6
+SLIGHT_SHARE, _FLOOR_SHARE, MOST_SHARE = 0.04, 0.35, 0.6
 # Under dependence the floor is cut until it adds this much to the standard error, or this far.
 _FLOOR_ERROR, _FLOOR_TERMS = 0.06, 7
 # Misfit below this many standard errors is not worth more terms.
 _NEGLIGIBLE = 0.15
+GROSS_MISFIT = 0.25  # as a share of the noise
 # Terms up to this share of index × rows add 4% to the standard error; rows × terms² is their work.
 _SPARE_SHARE, _SPARE_WORK = 0.16, 1e8
 
@@ -51,7 +52,7 @@ class Search:
     @property
     def spent(self) -> float:
         """The share of the information in the rows that the search used up."""
-        return max(float(self.noise.levels.sum()) / (self.noise.total or 1), self.tied_share, 1e-9)
+        return max(float(self.noise.levels.sum()) / (self.noise.total or 1), self.tied_share)
 
 
 def measure(split: Split, dependence: Dependence, pattern: Pattern | None) -> Search:
@@ -67,9 +68,9 @@ def start(space: Space, floor: Split, dependence: Dependence, pattern: Pattern |
     """Weigh the floor, enlarged where terms are cheap or cut back where they are dear."""
     if pattern is None or floor.searched == 0:
         return measure(_topped_up(space, floor), dependence, pattern)
-    if floor.searched < _SLIGHT_SHARE / 4 * floor.sample.count:
+    if floor.searched < SLIGHT_SHARE / 4 * floor.sample.count:
         search = measure(floor, dependence, pattern)
-        if search.spent < _SLIGHT_SHARE:
+        if search.spent < SLIGHT_SHARE:
             return search
     return measure(_thinned(floor, pattern), dependence, pattern)
 
@@ -120,10 +121,12 @@ def refine(
     for remaining in reversed(range(_MOST_ROUNDS if may_grow else 1)):
         split = search.split
         wanted, unresolved, overlooked = _extensions(space, families, search)
+        # Much misfit in the rest inflates the working correlation, until it is fitted.
+        spent = search.tied_share if overlooked > GROSS_MISFIT else search.spent
         room = min(
             most - split.searched,
             MOST_SHARE * (sample.count - split.model_rank) - split.searched,
-            max(split.searched, 1) * (MOST_SHARE / search.spent - 1),
+            max(split.searched, 1) * (MOST_SHARE / max(spent, 1e-9) - 1),
         )
         if not wanted or room < max(1, 0.1 * split.searched) or not remaining:
             break
