@@ -1,14 +1,15 @@
-"""Simulated regressions whose index is known. Each is fitted by a linear model."""
+"""Simulated regressions whose index is known."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 
 import numpy as np
+import statsmodels.api as sm
 from scipy.signal import lfilter
 from scipy.spatial.distance import cdist
 
-_POPULATION = 400_000
+_POPULATION = 1_000_000
 _MARGIN = (1 / 0.95 - 1) / 2  # the paper's covariates overhang [0, 1] by this much
 
 PAPER_CELLS = [(size, sd) for size in (0.8, 1.5, 2.5) for sd in (0.5, 1, 2)]
@@ -131,6 +132,9 @@ class Design:
         numeric = x.shape[1] - self.factors
         dummies = [column[:, None] == np.unique(column)[1:] for column in x.T[numeric:]]
         return np.column_stack([np.ones(len(x)), x[:, :numeric], *dummies])
+
+    def model(self, y, x):
+        return sm.OLS(y, self.regressors(x)).fit()
 
     def inside(self, x):
         return np.all((x >= 0) & (x <= 1), axis=1) if self.unit_region else np.ones(len(x), bool)

@@ -84,7 +84,7 @@ def search_misfit(
         if _predicts(sample.scaled(learned) * search.split.rest, dependence):
             space = replace(space, learned=learned)
             split = Split(sample, space.project(space.own_terms(search.split.projection.terms)))
-            search = refine(space, measure(split, dependence, pattern), dependence, pattern, False)
+            search = refine(space, measure(split, dependence, pattern), dependence, pattern, 0.0)
     return space, search, dependence
 
 
@@ -98,7 +98,7 @@ def _search(
         if may_grow
         else measure(split, dependence, pattern)
     )
-    return refine(space, first, dependence, pattern, may_grow), pattern
+    return refine(space, first, dependence, pattern, MOST_SHARE * may_grow), pattern
 
 
 def _search_past_waves(
@@ -110,12 +110,9 @@ def _search_past_waves(
     """
     sample, before = space.sample, floor.rest @ floor.rest
     independent = Independent(nobs=sample.fit.nobs, cov_type="block")
-    first = measure(floor, independent, None)
-    if refine(space, first, independent, None, may_grow=False).overlooked < GROSS_MISFIT:
-        return None
-    search = refine(space, first, independent, None, may_grow=True)
+    search = refine(space, measure(floor, independent, None), independent, None, _MOST_FOR_WAVES)
     rest = search.split.rest
-    if search.spent > _MOST_FOR_WAVES or rest @ rest > (1 - GROSS_MISFIT) * before:
+    if search.overlooked or rest @ rest > (1 - GROSS_MISFIT) * before:
         return None
     if getattr(_dependence(sample, options, rest), "autocorrelated", False):
         return None

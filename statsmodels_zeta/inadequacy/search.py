@@ -87,7 +87,14 @@ def _thinned(split: Split, pattern: Pattern) -> Split:
     allowed = max(_FLOOR_ERROR, sqrt(3 * split.searched) / (count - split.searched))
     wanted = max(_FLOOR_TERMS, int(errors.searchsorted(allowed)))
     affordable = max(2, int(np.cumsum(absorbed).searchsorted(_FLOOR_SHARE)))
-    return _first(split, min(most, wanted, affordable))
+    kept = min(wanted, affordable)
+    if kept < most:
+        # Once cut, a clear wave would pass for correlated noise and never be found again.
+        variance = split.rest @ split.rest / max(1 - absorbed.sum(), 0.1)
+        scores = split.projection.effects[split.model_rank :] ** 2 / (variance * absorbed + 1e-300)
+        reach, size = Frontier(scores[:0], scores[:0], scores[kept:most], 1.0, _LEVEL).promise()
+        kept += (reach + 2) * (size > 0)
+    return _first(split, min(most, kept))
 
 
 def _topped_up(space: Space, split: Split) -> Split:
@@ -112,20 +119,24 @@ def _topped_up(space: Space, split: Split) -> Split:
 
 
 def refine(
-    space: Space, search: Search, dependence: Dependence, pattern: Pattern | None, may_grow: bool
+    space: Space,
+    search: Search,
+    dependence: Dependence,
+    pattern: Pattern | None,
+    row_share: float = MOST_SHARE,
 ) -> Search:
-    """Add terms until none that are left promise anything."""
+    """Add terms until none that are left promise anything, up to ``row_share`` of the rows."""
     sample = space.sample
     most = 400 if space.design.point_count > 50_000 else 600
     families = space.families(min(2 * most, sample.count))
-    for remaining in reversed(range(_MOST_ROUNDS if may_grow else 1)):
+    for remaining in reversed(range(_MOST_ROUNDS)):
         split = search.split
         wanted, unresolved, overlooked = _extensions(space, families, search)
         # Much misfit in the rest inflates the working correlation, until it is fitted.
         spent = search.tied_share if overlooked > GROSS_MISFIT else search.spent
         room = min(
             most - split.searched,
-            MOST_SHARE * (sample.count - split.model_rank) - split.searched,
+            row_share * (sample.count - split.model_rank) - split.searched,
             max(split.searched, 1) * (MOST_SHARE / max(spent, 1e-9) - 1),
         )
         if not wanted or room < max(1, 0.1 * split.searched) or not remaining:

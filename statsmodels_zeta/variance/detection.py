@@ -169,7 +169,10 @@ def _levels_correlated(values: FloatArray) -> bool:
 
 def _detect_within_runs(errors: FloatArray, keys: list[FloatArray]) -> Detection:
     errors = errors / np.ptp(errors)
-    if not -3.0 < _neighbour_score(errors, keys, _LEVEL_BAND) < 2.25:
+    # An evenly spaced key is probably time, and a short series has little power to spare.
+    steps = np.diff(keys[0])
+    is_short_trend = len(errors) < 250 and np.ptp(steps) < 0.2 * abs(steps.mean())
+    if not -3.0 < _neighbour_score(errors, keys, _LEVEL_BAND) < (1.6 if is_short_trend else 2.25):
         return Detection(levels=True)
     # Differences of disjoint pairs are free of the misfit, and independent of each other.
     sizes = np.sqrt(np.abs(errors[1::2] - errors[:-1:2]))
