@@ -42,6 +42,18 @@ def glm(family, nobs=400):
     return draw
 
 
+def panel(periods, rho=0.0, units=15, **lags):
+    """Return a right model whose regressor and errors each share a shock in every period."""
+
+    def draw(rng):
+        time = np.repeat(np.arange(periods), units)
+        x, u = (autoregression(rng, periods, rho)[time] + normal(rng, len(time)) for _ in "xu")
+        options = {"cov_type": "hac-groupsum", "cov_kwds": {"time": time, **lags}}
+        return sm.OLS(x + u, sm.add_constant(x)).fit(), options
+
+    return draw
+
+
 def normal(rng, n):
     return rng.normal(size=n)
 
@@ -68,6 +80,9 @@ DESIGNS = {
     "AR(0.6) errors, AR(0.8) x": linear(lambda rng, n: autoregression(rng, n, 0.8), serial),
     "AR(0.6) errors, trend": linear(lambda rng, n: np.arange(n) / n, serial),
     "40 clusters of 8": linear(clustered, lambda rng, x: clustered(rng, len(x)), 320, clusters=8),
+    "20 periods of 15": panel(20),
+    "20 periods of 15, AR(0.5) shocks": panel(20, 0.5),
+    "20 periods of 15, AR(0.5) shocks, 2 lags": panel(20, 0.5, maxlags=2),
     "logit": glm(sm.families.Binomial()),
     "Poisson": glm(sm.families.Poisson()),
     "wrong: parabola": linear(normal, white, bend=lambda x: 0.2 * x[:, 0] ** 2),

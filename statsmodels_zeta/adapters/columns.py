@@ -83,6 +83,17 @@ def check_finite(name: str, values: FloatArray) -> tuple[float, float]:
     raise _missing(name, np.count_nonzero(np.isnan(values)))
 
 
+def check_response(name: str, values: FloatArray) -> tuple[float, float]:
+    """Refuse a response that is not finite or is constant; return the least and the greatest."""
+    low, high = check_finite(name, values)
+    if low == high:
+        raise ValueError(
+            f"the response {name!r} is constant, so any share of its variation is 0/0; "
+            "check which rows are used"
+        )
+    return low, high
+
+
 def _missing(name: str, count: Any) -> ValueError:
     return ValueError(
         f"{name!r} is missing on {count} of the rows that the fit used; fill it in, or drop "
@@ -228,8 +239,3 @@ def chosen_columns(covariates: Any, rows: Rows) -> dict[str, Any]:
     if not columns:
         raise ValueError("covariates is empty; name at least one, or leave it as None")
     return {name: aligner.column("covariates", values) for name, values in columns.items()}
-
-
-def read_covariates(covariates: Any, rows: Rows) -> tuple[tuple[Covariate, ...], tuple[str, ...]]:
-    """Return the covariates that a user chose, on ``rows``, and notes for the summary."""
-    return make_covariates(chosen_columns(covariates, rows))

@@ -6,7 +6,12 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from statsmodels_zeta.adapters.columns import check_finite, chosen_columns, listed, make_covariates
+from statsmodels_zeta.adapters.columns import (
+    check_response,
+    chosen_columns,
+    listed,
+    make_covariates,
+)
 from statsmodels_zeta.adapters.derived import find_derived
 from statsmodels_zeta.adapters.dummies import Dummies, merge_dummies
 from statsmodels_zeta.adapters.estimators import orthonormal_basis, sum_of_squares
@@ -98,27 +103,22 @@ def _check_residuals(fit: MeanFit, low: float, high: float) -> None:
     left = np.sqrt(sum_of_squares(fit.resid - basis @ (basis.T @ fit.resid)) / fit.nobs)
     if left <= max(1e-11 * (high - low), 0.5 * np.finfo(float).eps * largest):
         raise ValueError(
-            f"the model fits exactly ({len(fit.params)} parameters, {fit.nobs} rows), so the index "
-            "is 0/0; it needs a response with noise, and more rows than parameters. (A "
-            "formula gives a dummy to each value of text or of a timestamp.)"
+            f"the model fits exactly ({len(fit.params)} parameters, {fit.nobs} rows), so any share "
+            "of its residual variation is 0/0; it needs a response with noise, and more rows than "
+            "parameters. (A formula gives a dummy to each value of text or of a timestamp.)"
         )
 
 
 def finish(draft: Draft, covariates: Any = None, need_covariates: bool = True) -> MeanFit:
     """Check a draft, and give it the covariates that the user chose, or else its own."""
     fit = draft.fit
-    low, high = check_finite(fit.response_name, fit.response)
-    if low == high:
-        raise ValueError(
-            f"the response {fit.response_name!r} is constant, so the index is 0/0; "
-            "check which rows the fit used"
-        )
+    low, high = check_response(fit.response_name, fit.response)
     if need_covariates:
         found, notes = draft.variables() if covariates is None else _chosen(draft, covariates)
         if not found:
             raise NoCovariatesError(
                 "there is no covariate that varies, so nothing to check the model against; "
-                "name some with covariates=, and the index is then Pearson's η²"
+                "name some with covariates= (an intercept's ζ² is then Pearson's η²)"
             )
         if covariates is None:
             found, more = simplify(found)

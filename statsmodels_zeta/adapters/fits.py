@@ -1,13 +1,15 @@
 """The way in for every fit."""
 
 from dataclasses import replace
+from inspect import signature
 from typing import Any
 
-# Importing a module of readers registers them.
 from statsmodels_zeta.adapters import curve_fits, linear_models, link_models, refusals  # noqa: F401
 from statsmodels_zeta.adapters.drafts import Draft, finish, reader_for
 from statsmodels_zeta.adapters.formula_fit import fit_formula
-from statsmodels_zeta.adapters.rows import aligner_of, as_table, rows_from
+
+# Importing a module of readers registers them.
+from statsmodels_zeta.adapters.rows import with_table
 from statsmodels_zeta.core.records import MeanFit
 
 
@@ -20,7 +22,7 @@ def read_fit(
     ----------
     model : fit, str or MeanFit
         A statsmodels or lmfit result, a formula to fit by OLS, or any object with the method
-        ``as_mean_fit(covariates=None, data=None)``.
+        ``as_mean_fit(covariates=None, data=None)``, which gets ``need_covariates`` if it takes it.
     data : DataFrame or dict, optional
         The data of a formula. With a fit, column names are looked up here first.
     covariates : str, list of str, DataFrame, Series or array, optional
@@ -47,7 +49,10 @@ def read_fit(
     if isinstance(model, str):
         return finish(fit_formula(model, data, covariates), covariates, need_covariates)
     if hasattr(model, "as_mean_fit"):
-        fit = model.as_mean_fit(covariates=covariates, data=data)
+        options = {"covariates": covariates, "data": data}
+        if "need_covariates" in signature(model.as_mean_fit).parameters:
+            options["need_covariates"] = need_covariates
+        fit = model.as_mean_fit(**options)
         # Covariates that the user chose are used as they are, so only the fit is left to check.
         own = need_covariates and (covariates is None or not fit.covariates)
         return finish(Draft(fit, lambda: (fit.covariates, ())), need_covariates=own)
@@ -68,9 +73,7 @@ def read_fit(
 
 def _with_covariates(fit: MeanFit, data: Any, covariates: Any) -> MeanFit:
     if data is not None:
-        aligner = aligner_of(fit.rows)
-        tables = (as_table(data), *aligner.tables)
-        fit = replace(fit, rows=rows_from(replace(aligner, tables=tables)))
+        fit = replace(fit, rows=with_table(fit.rows, data))
     if covariates is None:
         return fit
     factors = [covariate.name for covariate in fit.covariates if covariate.levels]

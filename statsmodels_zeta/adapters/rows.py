@@ -1,7 +1,7 @@
 """Which rows a fit kept, and how to line other values up with them."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from typing import Any
 
@@ -206,6 +206,29 @@ def aligner_of(rows: Rows) -> Aligner:
     if isinstance(rows.align, Aligner):
         return rows.align
     return Aligner(rows.labels, rows.positions, rows.supplied)
+
+
+def with_table(rows: Rows, data: Any) -> Rows:
+    """Return the same rows, with names looked up in ``data`` first if it is given."""
+    if data is None:
+        return rows
+    aligner = aligner_of(rows)
+    return rows_from(replace(aligner, tables=(as_table(data), *aligner.tables)))
+
+
+def shared_labels(columns: Sequence[tuple[str, Any]]) -> pd.Index | int:
+    """Return the index of named columns, or else their length, and refuse any that differ."""
+    first, count = columns[0][0], len(columns[0][1])
+    for name, values in columns:
+        if len(values) != count:
+            raise ValueError(f"{name!r} has {len(values)} rows, but {first!r} has {count}")
+    indexes = [(name, values.index) for name, values in columns if isinstance(values, PANDAS)]
+    for name, index in indexes[1:]:
+        if not index.equals(indexes[0][1]):
+            raise ValueError(
+                f"{indexes[0][0]!r} and {name!r} have different indexes; align them first"
+            )
+    return indexes[0][1] if indexes else count
 
 
 def complete_rows(columns: Sequence[Any]) -> BoolArray:

@@ -15,13 +15,20 @@ import patsy
 from statsmodels_zeta.adapters.columns import (
     as_numbers,
     check_finite,
+    check_response,
     listed,
     make_covariates,
     named_columns,
 )
 from statsmodels_zeta.adapters.expressions import callee, column_name, parse
 from statsmodels_zeta.adapters.namespaces import caller_namespace
-from statsmodels_zeta.adapters.rows import PANDAS, as_table, complete_rows, make_rows, one_column
+from statsmodels_zeta.adapters.rows import (
+    as_table,
+    complete_rows,
+    make_rows,
+    one_column,
+    shared_labels,
+)
 from statsmodels_zeta.core.arrays import FloatArray
 from statsmodels_zeta.core.records import Covariate, Rows
 
@@ -174,23 +181,17 @@ def _assemble(
     table: Any,
     formula: str | None = None,
 ) -> Variables:
-    indexed = [item for item in (response, *columns.values()) if isinstance(item, PANDAS)]
-    response = as_numbers(response_name, one_column(response_name, response))
+    numbers = as_numbers(response_name, one_column(response_name, response))
     arrays = {term.name: one_column(term.name, values) for term, values in columns.items()}
-    for name, array in arrays.items():
-        if len(array) != len(response):
-            raise ValueError(
-                f"{name!r} has {len(array)} rows, but {response_name!r} has {len(response)}"
-            )
-    if not all(item.index.equals(indexed[0].index) for item in indexed[1:]):
-        raise ValueError("the response and the covariates have different indexes; align them first")
+    named = [(term.name, values) for term, values in columns.items()]
+    labels, response = shared_labels([(response_name, response), *named]), numbers
     keep = complete_rows([response, *arrays.values()])
-    rows = make_rows(indexed[0].index if indexed else len(response), keep, [table])
+    rows = make_rows(labels, keep, [table])
     if len(rows.labels) < 3:
         raise ValueError(f"only {len(rows.labels)} row(s) are complete; at least 3 are needed")
     if len(rows.labels) < rows.supplied:
         response, arrays = response[keep], {name: array[keep] for name, array in arrays.items()}
-    check_finite(response_name, response)
+    check_response(response_name, response)
     covariates, notes = make_covariates(arrays, {term.name for term in columns if term.factor})
     if not covariates:
         raise ValueError("the model needs at least one covariate that is not constant")

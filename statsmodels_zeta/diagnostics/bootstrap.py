@@ -22,6 +22,7 @@ from statsmodels_zeta.diagnostics.influence import (
 )
 from statsmodels_zeta.diagnostics.refits import Refitter
 from statsmodels_zeta.diagnostics.schemes import SCHEMES, Scheme, choose_scheme
+from statsmodels_zeta.models.row_dependence import find_dependence
 from statsmodels_zeta.variance.choice import choose_dependence
 from statsmodels_zeta.variance.dependence import Dependence, Independent
 
@@ -84,7 +85,9 @@ def bootstrap(
     cov_type, cov_kwds = _covariance(name, groups, block_length, cov_type, cov_kwds)
     with serial_blas():
         influence = measure_influence(record)
-        dependence = choose_dependence(record, cov_type, cov_kwds)
+        # The other schemes say themselves what is resampled, be there copies or not.
+        choose = find_dependence if name in ("auto", "wild") else choose_dependence
+        dependence = choose(record, cov_type, cov_kwds)
         chosen = choose_scheme(name, influence, dependence)
         index = _Index.of(record, cov_type, cov_kwds) if zeta2 else None
     draws = chosen.run(partial(_replicate, chosen, Refitter(influence), index), reps, rng, n_jobs)
@@ -100,7 +103,7 @@ def bootstrap(
         block_length=chosen.block_length,
         _widening=widening,
         _dof=chosen.dof,
-        _facts=heading(record, dependence),
+        _heading=heading(record, dependence),
     )
 
 

@@ -11,6 +11,7 @@ from scipy.special import ndtri, stdtrit
 from statsmodels_zeta.adapters.columns import listed
 from statsmodels_zeta.core.arrays import FloatArray
 from statsmodels_zeta.core.checks import check_fraction
+from statsmodels_zeta.diagnostics.influence import Heading
 from statsmodels_zeta.display.coefficients import choose_names, plot_draws
 from statsmodels_zeta.display.summary import Summary
 
@@ -43,7 +44,7 @@ class BootstrapResults:
     block_length: float | None
     _widening: FloatArray
     _dof: float
-    _facts: list[tuple[str, object]]
+    _heading: Heading
 
     @property
     def bse(self) -> pd.Series:
@@ -87,7 +88,7 @@ class BootstrapResults:
     def summary(self, alpha: float = 0.05) -> Summary:
         """Return the table, and what it means."""
         frame, level = self.summary_frame(alpha), f"{100 * (1 - alpha):g}%"
-        facts = [*self._facts, ("Scheme", self.scheme), ("Replications", len(self.draws))]
+        facts = [("Scheme", self.scheme), ("Replications", len(self.draws))]
         if self.block_length is not None:
             facts.append(("Block length", self.block_length))
         notes = [f"The limits are those of {level} percentile intervals."]
@@ -109,7 +110,7 @@ class BootstrapResults:
             else "Every coefficient's interval includes zero."
         )
         frames = [frame] if self.zeta2 is None else [frame, self.zeta2_frame(alpha)]
-        return Summary("Bootstrap Results", facts, frames, notes)
+        return self._heading.summary("Bootstrap Results", facts, frames, notes)
 
     def plot(
         self,

@@ -10,11 +10,11 @@ import pandas as pd
 from statsmodels_zeta.adapters.fits import read_fit
 from statsmodels_zeta.core.arrays import Seed
 from statsmodels_zeta.core.compute import serial_blas
-from statsmodels_zeta.diagnostics.influence import heading, measure_influence
+from statsmodels_zeta.diagnostics.influence import Heading, heading, measure_influence
 from statsmodels_zeta.display.coefficients import plot_shares
 from statsmodels_zeta.display.summary import Summary
 from statsmodels_zeta.inadequacy.model import ZetaTest
-from statsmodels_zeta.variance.choice import choose_dependence
+from statsmodels_zeta.models.row_dependence import find_dependence
 from statsmodels_zeta.variance.dependence import Independent
 
 if TYPE_CHECKING:
@@ -42,7 +42,7 @@ class DecompositionResults:
     share: pd.Series
     zeta2: float
     _plain: pd.Series
-    _facts: list[tuple[str, object]]
+    _heading: Heading
 
     def summary_frame(self) -> pd.DataFrame:
         """Return the errors, and the variance (``total``) with its two parts."""
@@ -74,7 +74,7 @@ class DecompositionResults:
             meaning,
         ]
         frame = self.summary_frame().drop(columns=["se_hc0", "total"])
-        return Summary("Sandwich Decomposition", [*self._facts, ("ζ²", self.zeta2)], [frame], notes)
+        return self._heading.summary("Sandwich Decomposition", [("ζ²", self.zeta2)], [frame], notes)
 
     def plot(self, ax: Any = None) -> "Figure":
         """Draw the two shares of each variance."""
@@ -123,7 +123,7 @@ def sandwich_decomposition(
             smoother=smoother, bandwidth=bandwidth, cov_type=cov_type, cov_kwds=cov_kwds, rng=rng
         )
         resid, misfit = record.resid, index.misfit.to_numpy()
-        dependence = choose_dependence(record, cov_type, cov_kwds)
+        dependence = find_dependence(record, cov_type, cov_kwds)
         count = influence.observations
         correction = {
             "HC1": np.sqrt(count / (count - len(record.params))),
@@ -147,5 +147,5 @@ def sandwich_decomposition(
         share=pd.Series(share, names),
         zeta2=float(index.zeta2),
         _plain=pd.Series(np.sqrt(plain), names),
-        _facts=heading(record, dependence),
+        _heading=heading(record, dependence),
     )

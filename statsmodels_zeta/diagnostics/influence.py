@@ -1,19 +1,22 @@
 """How each row moves the coefficients of a fit: what all model-robust tools start from."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from statsmodels_zeta.adapters.columns import listed
+from statsmodels_zeta.adapters.estimators import orthonormal_basis, product
 from statsmodels_zeta.adapters.fits import read_fit
 from statsmodels_zeta.core.arrays import FloatArray, as_floats
 from statsmodels_zeta.core.records import MeanFit
+from statsmodels_zeta.display.summary import Summary
 from statsmodels_zeta.variance.dependence import Dependence, Independent
 from statsmodels_zeta.variance.whitening import Whitened, whiten
 
-_ROUNDING = 1e-13
 _COLLINEAR = 1e-11
 _CURVATURE_STEP = 0.05  # in standard errors
 
@@ -58,7 +61,11 @@ class Influence:
     @cached_property
     def shrinkage(self) -> FloatArray:
         """One minus the leverage: the share of an error's variance that its residual keeps."""
-        leverage = np.einsum("ij,ij->i", self.sensitivity, self.fit.jacobian)
+        return self.shrinkage_under(self.sensitivity)
+
+    def shrinkage_under(self, sensitivity: FloatArray) -> FloatArray:
+        """Return the shrinkage of a refit that has this ``sensitivity``."""
+        leverage = np.einsum("ij,ij->i", sensitivity, self.fit.jacobian)
         if self.fit.frequencies is not None:
             leverage /= self.fit.frequencies
         return np.clip(1 - leverage, 1e-8, 1)
@@ -120,49 +127,66 @@ class Influence:
 
 
 def read_coefficients(fit: Any, data: Any) -> MeanFit:
-    """Read a fit for a tool that needs its covariates only to tell sorted rows from a series."""
+    """Read a fit for a tool that needs its covariates only to judge how rows are related."""
     try:
-        return read_fit(fit, data)
+        record = read_fit(fit, data)
     except ValueError:
         # Any fault other than in the covariates is raised again.
         return read_fit(fit, data, need_covariates=False)
+    if not record.notes:
+        return record
+    # A note that a covariate was left out would seem to speak of a coefficient.
+    return replace(record, notes=read_fit(fit, data, need_covariates=False).notes)
 
 
 def measure_influence(fit: MeanFit) -> Influence:
     """Return the influence of each row, or say why the coefficients have no sampling error."""
-    from scipy.linalg import solve_triangular
-
-    weights = np.ones(fit.nobs)
-    for factor in (fit.weights, fit.frequencies):
-        weights = weights if factor is None else weights * factor
+    weights = product(fit.weights, fit.frequencies)
+    weights = np.ones(fit.nobs) if weights is None else weights
     count = len(fit.params)
     if not 0 < count < fit.nobs:
         raise ValueError(
             f"robust inference needs more rows than coefficients, and at least one of those; the "
             f"fit has {fit.nobs} and {count}"
         )
-    if np.abs(fit.resid).max() <= _ROUNDING * np.abs(fit.response).max():
-        raise ValueError("the fit is exact, so its coefficients have no sampling error to examine")
-    triangle = np.linalg.qr(np.sqrt(weights)[:, None] * fit.jacobian, mode="r")
-    redundant = np.abs(np.diag(triangle)) <= _COLLINEAR * np.linalg.norm(triangle, axis=0)
-    if redundant.any():
-        names = ", ".join(np.array(fit.param_names)[redundant])
+    basis, to_params = orthonormal_basis(fit.jacobian, weights, _COLLINEAR)
+    if lost := count - basis.shape[1]:
+        triangle = np.linalg.qr(np.sqrt(weights)[:, None] * fit.jacobian, mode="r")
+        novelty = np.abs(np.diag(triangle)) / np.maximum(np.linalg.norm(triangle, axis=0), 1e-300)
+        names = listed(fit.param_names[k] for k in np.sort(np.argsort(novelty)[:lost]))
         raise ValueError(
             f"the coefficients are not identified, because {names} can be written in terms of the "
             "others; drop the redundant terms and fit again"
         )
-    to_params = solve_triangular(triangle, np.eye(count))
-    basis = fit.jacobian @ to_params
     if fit.sensitivity is not None:
         return Influence(fit, weights, basis, to_params, fit.sensitivity())
     return Influence(fit, weights, basis, to_params, (weights[:, None] * basis) @ to_params.T)
 
 
-def heading(fit: MeanFit, dependence: Dependence) -> list[tuple[str, object]]:
-    """Return the facts that open the summary of each tool."""
-    return [
+class Heading(NamedTuple):
+    """What the summary of each tool says about the fit."""
+
+    facts: list[tuple[str, object]]
+    notes: tuple[str, ...]
+
+    def summary(
+        self,
+        title: str,
+        facts: Sequence[tuple[str, object]],
+        frames: Sequence[pd.DataFrame],
+        notes: Sequence[str],
+    ) -> Summary:
+        """Return a summary that opens with the fit's facts, and ends with the last of ``notes``."""
+        return Summary(title, [*self.facts, *facts], frames, [*notes[:-1], *self.notes, notes[-1]])
+
+
+def heading(fit: MeanFit, dependence: Dependence, *more: tuple[str, object]) -> Heading:
+    """Return the fit's facts, then ``more``, and its notes."""
+    facts = [
         ("Dep. Variable", fit.response_name),
         ("Model", fit.model_name),
         ("No. Observations", fit.nobs),
+        ("Rows dropped", fit.rows.supplied - fit.nobs),
         ("Dependence", dependence.description),
     ]
+    return Heading([*facts, *more], fit.notes)

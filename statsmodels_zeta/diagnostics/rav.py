@@ -13,13 +13,18 @@ from statsmodels_zeta.core.arrays import FloatArray, IntArray, Seed
 from statsmodels_zeta.core.checks import check_fraction
 from statsmodels_zeta.core.compute import serial_blas
 from statsmodels_zeta.core.errors import LimitError, UnsupportedFitError
-from statsmodels_zeta.diagnostics.influence import heading, measure_influence, read_coefficients
-from statsmodels_zeta.diagnostics.simultaneous import two_sided_tests
+from statsmodels_zeta.diagnostics.influence import (
+    Heading,
+    heading,
+    measure_influence,
+    read_coefficients,
+)
 from statsmodels_zeta.display.coefficients import plot_ratios
 from statsmodels_zeta.display.summary import Summary
+from statsmodels_zeta.models.row_dependence import find_dependence
 from statsmodels_zeta.resampling.draws import shuffle_runs
+from statsmodels_zeta.resampling.pvalues import two_sided_tests
 from statsmodels_zeta.resampling.runner import as_generator, replicate
-from statsmodels_zeta.variance.choice import choose_dependence
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -48,7 +53,7 @@ class RAVResults:
     pvalue: float
     draws: pd.DataFrame
     _classical: FloatArray
-    _facts: list[tuple[str, object]]
+    _heading: Heading
 
     def retention_interval(self, alpha: float = 0.05) -> pd.DataFrame:
         """Return the range in which RAV lies by chance, where classical errors are right."""
@@ -95,8 +100,8 @@ class RAVResults:
             "the time.",
             meaning,
         ]
-        facts = [*self._facts, ("Permutations", len(self.draws)), ("Joint p-value", self.pvalue)]
-        return Summary("Ratio of Asymptotic Variances", facts, [frame], notes)
+        facts = [("Permutations", len(self.draws)), ("Joint p-value", self.pvalue)]
+        return self._heading.summary("Ratio of Asymptotic Variances", facts, [frame], notes)
 
     def plot(self, ax: Any = None, alpha: float = 0.05) -> "Figure":
         """Draw each RAV over its retention interval."""
@@ -151,7 +156,7 @@ def rav(
         )
     with serial_blas():
         influence = measure_influence(record)
-        dependence = choose_dependence(record, cov_type, cov_kwds)
+        dependence = find_dependence(record, cov_type, cov_kwds)
     squares = record.resid**2 * (1 if record.weights is None else record.weights)
     adjusted = influence.sensitivity**2 / influence.weights[:, None]
     # In a random order, rotations are unrelated even where a regressor is sorted or trends.
@@ -184,7 +189,7 @@ def rav(
         pvalue=joint,
         draws=pd.DataFrame(draws, columns=names),
         _classical=influence.classical_errors(),
-        _facts=heading(record, dependence),
+        _heading=heading(record, dependence),
     )
 
 

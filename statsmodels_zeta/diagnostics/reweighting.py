@@ -18,9 +18,9 @@ from statsmodels_zeta.diagnostics.refits import Refitter
 from statsmodels_zeta.diagnostics.reweighting_null import TiltTest
 from statsmodels_zeta.diagnostics.reweighting_results import ReweightingResults
 from statsmodels_zeta.diagnostics.schemes import Scheme, choose_scheme
-from statsmodels_zeta.diagnostics.simultaneous import upper_tails
+from statsmodels_zeta.models.row_dependence import find_dependence
+from statsmodels_zeta.resampling.pvalues import upper_tails
 from statsmodels_zeta.resampling.runner import as_generator
-from statsmodels_zeta.variance.choice import choose_dependence
 
 _DECILES = np.arange(1, 10) / 10
 _MOST_LEVELS = 12
@@ -87,7 +87,7 @@ def reweighting(
     traces, statistics, draws = {}, [], []
     with serial_blas():
         influence = measure_influence(record)
-        dependence = choose_dependence(record, cov_type, cov_kwds)
+        dependence = find_dependence(record, cov_type, cov_kwds)
         test = TiltTest(influence, dependence, reps, seed, n_jobs)
         refitter = Refitter(influence)
         scheme = choose_scheme("auto", influence, dependence)
@@ -104,9 +104,7 @@ def reweighting(
                     task = partial(_resampled, scheme, refitter, weights)
                     errors.append(np.nanstd(scheme.run(task, reps, seed, n_jobs), axis=0, ddof=1))
                 else:
-                    leverage = np.einsum("ij,ij->i", sensitivity, record.jacobian)
-                    leverage /= 1 if record.frequencies is None else record.frequencies
-                    resid = resid / np.sqrt(np.clip(1 - leverage, 1e-8, 1))
+                    resid = resid / np.sqrt(influence.shrinkage_under(sensitivity))
                     errors.append(np.sqrt(influence.variances(dependence, resid, sensitivity)))
                 tests.append(test.reduce(sensitivity))
             observed, null = test.largest(tests)
@@ -123,11 +121,12 @@ def reweighting(
         pvalue=float(upper_tails(largest.max(), null.max(axis=1))),
         _factors=tuple(c.name for c in record.covariates if c.levels is not None),
         _dof=dependence.dof,
-        _facts=[
-            *heading(record, dependence),
+        _heading=heading(
+            record,
+            dependence,
             ("Replications", reps),
             ("Bands", "bootstrap" if resampled else "sandwich"),
-        ],
+        ),
     )
 
 

@@ -9,6 +9,7 @@ from scipy.special import stdtrit
 
 from statsmodels_zeta.adapters.columns import listed
 from statsmodels_zeta.core.checks import check_fraction
+from statsmodels_zeta.diagnostics.influence import Heading
 from statsmodels_zeta.display.coefficients import choose_names
 from statsmodels_zeta.display.escaping import plot_text
 from statsmodels_zeta.display.plots import draw_band, draw_levels, panels
@@ -43,7 +44,7 @@ class ReweightingResults:
     pvalue: float
     _factors: tuple[str, ...]
     _dof: float
-    _facts: list[tuple[str, object]]
+    _heading: Heading
 
     @property
     def statistic(self) -> float:
@@ -85,8 +86,8 @@ class ReweightingResults:
             "move, and the range of the refits along it.",
             meaning,
         ]
-        facts = [*self._facts, ("Largest statistic", self.statistic), ("p-value", self.pvalue)]
-        return Summary("Reweighting Diagnostic", facts, [frame], notes)
+        facts = [("Largest statistic", self.statistic), ("p-value", self.pvalue)]
+        return self._heading.summary("Reweighting Diagnostic", facts, [frame], notes)
 
     def plot(
         self,

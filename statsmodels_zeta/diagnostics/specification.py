@@ -219,6 +219,7 @@ def _test(
         kernels=[_describe(*kernel) for kernel in kernels],
         scores=scores,
         notes=notes,
+        _dropped=fit.rows.supplied - fit.nobs,
     )
 
 

@@ -7,15 +7,13 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from scipy.linalg import orth
 
+from statsmodels_zeta.adapters.estimators import orthonormal_basis
 from statsmodels_zeta.core.arrays import FloatArray, IntArray
 from statsmodels_zeta.core.records import MeanFit
 from statsmodels_zeta.diagnostics.specification_kernels import View
-from statsmodels_zeta.smoothing.copies import find_copies
+from statsmodels_zeta.models.row_dependence import find_dependence, is_undeclared
 from statsmodels_zeta.smoothing.local_cells import label_rows, spread
-from statsmodels_zeta.variance.choice import choose_dependence
-from statsmodels_zeta.variance.clustered import Clustered
 from statsmodels_zeta.variance.dependence import Dependence, Independent
 from statsmodels_zeta.variance.wild_errors import WildErrors, error_dependence, wild_errors
 
@@ -61,9 +59,8 @@ class NullModel:
         """J and C such that errors u leave the residuals u − J C'u."""
         if self.fit.sensitivity is not None:
             return self.fit.jacobian, self.fit.sensitivity()
-        root = np.sqrt(self.weights)[:, None]
-        basis = _orthonormal(self.fit.jacobian * root)
-        return basis / root, basis * root
+        basis = orthonormal_basis(self.fit.jacobian, self.weights).columns
+        return basis, basis * self.weights[:, None]
 
     @cached_property
     def _leverage(self) -> FloatArray:
@@ -122,7 +119,7 @@ class NullModel:
         for values in axes:
             bounded = np.arcsinh((values - values.mean()) / (3 * spread(values)))
             columns += list(np.cumprod([bounded] * min(5, max(room // len(axes), 1)), axis=0))
-        return _orthonormal(np.column_stack(columns))
+        return orthonormal_basis(np.column_stack(columns)).columns
 
     def _residualise(self, errors: FloatArray) -> FloatArray:
         jacobian, sensitivity = self.hat
@@ -133,13 +130,10 @@ class NullModel:
         """Return the dependence that was declared or is found. Copies of a row are a cluster."""
         fit = self.fit
         noise = self._residualise(self.resid[None])[0]
-        found = error_dependence(choose_dependence(fit, cov_type, cov_kwds, noise * self.unit))
-        if cov_type == fit.cov_type == "auto" and not cov_kwds:
-            copies = find_copies([c.values for c in fit.covariates], fit.response)
-            if copies is not None:
-                return Clustered(codes=copies)
-            if isinstance(found, Independent) and _is_short_correlated_trend(fit, noise):
-                return choose_dependence(fit, "block", {"block_length": 2})
+        found = error_dependence(find_dependence(fit, cov_type, cov_kwds, noise * self.unit))
+        unproved = isinstance(found, Independent) and is_undeclared(fit, cov_type, cov_kwds)
+        if unproved and _is_short_correlated_trend(fit, noise):
+            return find_dependence(fit, "block", {"block_length": 2})
         return found
 
     def error_law(self, dependence: Dependence, rng: np.random.Generator) -> WildErrors:
@@ -199,8 +193,3 @@ def _is_short_correlated_trend(fit: MeanFit, noise: FloatArray) -> bool:
 
 def _roughness(values: FloatArray) -> float:
     return float(np.diff(values).var() / values.var())
-
-
-def _orthonormal(columns: FloatArray) -> FloatArray:
-    sizes = np.sqrt(np.einsum("ij,ij->j", columns, columns))
-    return orth(columns / np.where(sizes > 0, sizes, 1), 1e-13) if columns.size else columns

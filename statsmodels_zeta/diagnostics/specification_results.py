@@ -1,6 +1,6 @@
 """The result of a specification test."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from statsmodels_zeta.core.arrays import FloatArray
 from statsmodels_zeta.display.escaping import plot_text
 from statsmodels_zeta.display.plots import panels
 from statsmodels_zeta.display.summary import Summary
+from statsmodels_zeta.resampling.pvalues import upper_tails
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -52,7 +53,8 @@ class SpecificationResults:
     model_name: str
     kernels: list[tuple[str, str]]
     scores: FloatArray
-    notes: tuple[str, ...] = field(default=())
+    notes: tuple[str, ...] = ()
+    _dropped: int = 0
 
     def __repr__(self) -> str:
         return f"<{self.name} test: statistic={self.statistic:.4g}, pvalue={self.pvalue:.4g}>"
@@ -65,13 +67,14 @@ class SpecificationResults:
     @property
     def pvalue(self) -> float:
         """The share of draws, the data included, whose best kernel sees at least as much."""
-        return float(_tail(self.scores.max(axis=0))) if self.reps else self.pvalue_asymptotic
+        best = self.scores.max(axis=0)
+        return float(upper_tails(best[0], best[1:])) if self.reps else self.pvalue_asymptotic
 
     def summary_frame(self) -> pd.DataFrame:
         """Return each kernel's normal score and its own p-value, the strongest first."""
         score = self.scores[:, 0]
         index = pd.MultiIndex.from_tuples(self.kernels, names=["covariates", "bandwidth"])
-        pvalue = _tail(self.scores) if self.reps else ndtr(-score)
+        pvalue = upper_tails(score, self.scores[:, 1:].T) if self.reps else ndtr(-score)
         frame = pd.DataFrame({"score": score, "pvalue": pvalue}, index)
         return frame.sort_values("score", ascending=False, kind="stable")
 
@@ -81,6 +84,7 @@ class SpecificationResults:
             ("Dep. Variable", self.response_name),
             ("Model", self.model_name),
             ("No. Observations", self.nobs),
+            ("Rows dropped", self._dropped),
             ("Kernel", self.kernel),
             ("Statistic", self.statistic),
             ("P-value", self.pvalue),
@@ -127,8 +131,3 @@ class SpecificationResults:
         ax.set(xlabel="Largest normal score", ylabel="Probability if the model is right")
         ax.set_title(plot_text(f"{self.name} test for {self.response_name}"))
         return figure
-
-
-def _tail(scores: FloatArray) -> FloatArray:
-    # The slack keeps a draw that repeats the data from falling below it by rounding.
-    return np.mean(scores >= scores[..., :1] - 1e-9, axis=-1)

@@ -13,6 +13,7 @@ from statsmodels_zeta.display.maps import plot_correlogram
 from statsmodels_zeta.display.summary import Summary, format_cell
 from statsmodels_zeta.local_likelihood.inputs import MARGINS
 from statsmodels_zeta.local_likelihood.lagged import dependence_statistics
+from statsmodels_zeta.resampling.pvalues import upper_tails
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -66,7 +67,7 @@ class LocalDependenceResults:
     @property
     def pvalue(self) -> float:
         """The share of resamples, the data among them, whose statistic is as large."""
-        return float(_upper_tail(self._statistics[2]))
+        return float(upper_tails(self.statistic, self._statistics[2][1:]))
 
     @property
     def rho(self) -> pd.DataFrame:
@@ -91,7 +92,7 @@ class LocalDependenceResults:
     def summary_frame(self) -> pd.DataFrame:
         """Return each lag's mean ρ², its own p-value, and ρ at up to five of the points."""
         square, by_lag, _ = self._statistics
-        columns = {"mean_rho2": square[0], "pvalue": _upper_tail(by_lag)}
+        columns = {"mean_rho2": square[0], "pvalue": upper_tails(by_lag[0], by_lag[1:])}
         columns |= {label: self._rho[0, :, k] for label, k in self._shown.items()}
         return pd.DataFrame(columns, pd.Index(self.lags, name="lag"))
 
@@ -140,8 +141,3 @@ class LocalDependenceResults:
         band = pd.DataFrame(rho[1:].reshape(self.reps, -1)).quantile([alpha / 2, 1 - alpha / 2])
         limits = band.to_numpy().reshape(2, *rho.shape[1:])
         return plot_correlogram(self.lags, rho[0], limits, list(shown), alpha, ax)
-
-
-def _upper_tail(statistics: FloatArray) -> Any:
-    """Return add-one p-values, where the observed statistic stands first."""
-    return np.mean(statistics >= statistics[0] - 1e-9 * np.abs(statistics[0]), axis=0)

@@ -9,14 +9,14 @@ import pandas as pd
 from scipy.special import ndtri
 
 from statsmodels_zeta.adapters.columns import as_numbers, check_finite, listed, named_columns
-from statsmodels_zeta.adapters.rows import PANDAS, complete_rows, make_rows
+from statsmodels_zeta.adapters.rows import complete_rows, make_rows, shared_labels
 from statsmodels_zeta.core.arrays import FloatArray, as_floats
 from statsmodels_zeta.core.checks import check_choice, check_count
 from statsmodels_zeta.core.errors import LimitError
-from statsmodels_zeta.core.records import Covariate, MeanFit, Rows
+from statsmodels_zeta.core.records import Covariate, Rows
 from statsmodels_zeta.local_likelihood.bandwidth import cross_validate
+from statsmodels_zeta.models.row_dependence import find_dependence, stand_in
 from statsmodels_zeta.smoothing.bandwidth_input import read_bandwidth
-from statsmodels_zeta.variance.choice import choose_dependence
 from statsmodels_zeta.variance.dependence import Dependence
 
 MOST_POINTS = 1_000_000
@@ -62,14 +62,8 @@ class Sample:
     def dependence(self, cov_type: str, cov_kwds: Mapping[str, Any] | None) -> Dependence:
         """Return the dependence between rows, judged from the last column given the first."""
         *others, response = (self.values - self.values.mean(axis=0)).T
-        design = np.column_stack([np.ones(len(response)), *others])
-        params = response @ design / np.einsum("ij,ij->j", design, design)
-        covariates = tuple(Covariate(self.names[0], as_floats(column)) for column in others)
-        names = ("Intercept", *self.names[:-1])
-        fit = MeanFit(
-            response, design @ params, design, params, names, self.rows, covariates, "", "OLS"
-        )
-        return choose_dependence(fit, cov_type, cov_kwds)
+        covariates = [Covariate(self.names[0], as_floats(column)) for column in others]
+        return find_dependence(stand_in(response, covariates, self.rows), cov_type, cov_kwds)
 
 
 def one_column(argument: str, values: Any) -> tuple[str, Any]:
@@ -88,15 +82,11 @@ def read_sample(columns: Sequence[tuple[str, Any]], table: Any = None) -> Sample
     if len(set(names)) < len(names):
         names = [f"{name} ({number})" for number, name in enumerate(names, 1)]
     arrays = [as_numbers(name, values) for name, values in columns]
-    if len(arrays[0]) != len(arrays[-1]):
-        raise ValueError(
-            f"{names[0]!r} has {len(arrays[0])} rows, but {names[1]!r} has {len(arrays[1])}"
-        )
-    indexes = [values.index for _, values in columns if isinstance(values, PANDAS)]
-    if indexes and not indexes[0].equals(indexes[-1]):
-        raise ValueError(f"{names[0]!r} and {names[1]!r} have different indexes; align them first")
+    labels = shared_labels(
+        [(name, values) for name, (_, values) in zip(names, columns, strict=True)]
+    )
     keep = complete_rows(arrays)
-    rows = make_rows(indexes[0] if indexes else len(keep), keep, [table])
+    rows = make_rows(labels, keep, [table])
     return checked_sample([array[keep] for array in arrays], names, rows)
 
 

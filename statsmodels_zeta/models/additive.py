@@ -3,8 +3,6 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import numpy as np
-
 from statsmodels_zeta.adapters.variables import read_arrays, read_formula
 from statsmodels_zeta.core.checks import check_count, check_keys
 from statsmodels_zeta.core.compute import serial_blas
@@ -57,10 +55,6 @@ class AdditiveModel:
     ) -> None:
         read = read_formula if isinstance(endog, str) else read_arrays
         self._variables = read(endog, exog)
-        if np.ptp(self._variables.response) == 0:
-            raise ValueError(
-                f"{self._variables.response_name!r} is constant; nothing is left to fit"
-            )
         if check_count("degree", degree, 0) > 1:
             raise ValueError(
                 f"degree must be 0 (local constant) or 1 (local linear), received {degree}"

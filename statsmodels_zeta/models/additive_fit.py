@@ -15,10 +15,10 @@ from statsmodels_zeta.core.errors import LimitError
 from statsmodels_zeta.core.records import Covariate
 from statsmodels_zeta.models.additive_noise import (
     error_variances,
-    find_dependence,
     shared_covariance,
     working_covariance,
 )
+from statsmodels_zeta.models.row_dependence import find_dependence, stand_in
 from statsmodels_zeta.smoothing.backfitting import Backfit, Tables, make_part
 from statsmodels_zeta.smoothing.backfitting_bandwidth import Candidates
 from statsmodels_zeta.smoothing.backfitting_bins import locate
@@ -197,10 +197,10 @@ class _Fitter:
     def _learn_dependence(self, backfit: Backfit, resid: FloatArray) -> Dependence:
         """Judge the dependence once, from the first fit. A later, stiffer one leaves misfit."""
         if self.dependence is None:
-            options = self.options
-            self.dependence = find_dependence(
-                self.variables, resid, options.cov_type, options.cov_kwds
-            )
+            options, variables = self.options, self.variables
+            response = variables.response
+            fit = stand_in(response, variables.covariates, variables.rows, response - resid)
+            self.dependence = find_dependence(fit, options.cov_type, options.cov_kwds)
             self.working = working_covariance(self.dependence, backfit, resid)
             if self.working is not None:
                 self.shared = shared_covariance(backfit.tables.bins, *self.working)

@@ -1,19 +1,12 @@
 """The covariance of an additive model's errors, summed at its nodes."""
 
-from collections.abc import Mapping
-from typing import Any
-
 import numpy as np
 
-from statsmodels_zeta.adapters.variables import Variables
 from statsmodels_zeta.core.arrays import FloatArray
 from statsmodels_zeta.core.compute import row_blocks
-from statsmodels_zeta.core.records import MeanFit
 from statsmodels_zeta.resampling.runner import batch_size
 from statsmodels_zeta.smoothing.backfitting import Backfit
 from statsmodels_zeta.smoothing.backfitting_bins import Bins
-from statsmodels_zeta.smoothing.copies import find_copies
-from statsmodels_zeta.variance.choice import choose_dependence
 from statsmodels_zeta.variance.clustered import Clustered
 from statsmodels_zeta.variance.correlation import Operator, fit_correlation, pattern_of
 from statsmodels_zeta.variance.dependence import Dependence, Independent, random_signs
@@ -31,29 +24,6 @@ def error_variances(resid: FloatArray, leverage: FloatArray) -> FloatArray:
     high = leverage > _HIGH_LEVERAGE
     variances[high] = squares[high] + leverage[high] * squares.sum() / max(np.sum(1 - leverage), 1)
     return variances
-
-
-def find_dependence(
-    variables: Variables, resid: FloatArray, cov_type: str, cov_kwds: Mapping[str, Any] | None
-) -> Dependence:
-    """Return the dependence that was declared or found. Repeats of a row form a cluster."""
-    response, covariates = variables.response, variables.covariates
-    if cov_type == "auto" and not cov_kwds:
-        copies = find_copies([covariate.values for covariate in covariates], response)
-        if copies is not None:
-            return Clustered(codes=copies)
-    fit = MeanFit(
-        response,
-        response - resid,
-        np.empty((len(resid), 0)),
-        np.empty(0),
-        (),
-        variables.rows,
-        covariates,
-        variables.response_name,
-        "AdditiveModel",
-    )
-    return choose_dependence(fit, cov_type, cov_kwds)
 
 
 def working_covariance(

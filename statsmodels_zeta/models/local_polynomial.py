@@ -4,24 +4,19 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from statsmodels_zeta.adapters.columns import as_numbers, check_finite
 from statsmodels_zeta.adapters.variables import Variables, read_arrays, read_formula
 from statsmodels_zeta.core.arrays import FloatArray, Seed
-from statsmodels_zeta.core.records import MeanFit
 from statsmodels_zeta.models.local_polynomial_bands import Surface
 from statsmodels_zeta.models.local_polynomial_results import LocalPolynomialResults
+from statsmodels_zeta.models.row_dependence import Copies, find_dependence, stand_in
 from statsmodels_zeta.resampling.runner import as_generator
 from statsmodels_zeta.smoothing.bandwidth import select_bandwidth
 from statsmodels_zeta.smoothing.bandwidth_criteria import MOST_FOLDS
 from statsmodels_zeta.smoothing.bandwidth_input import read_bandwidth
-from statsmodels_zeta.smoothing.copies import find_copies
 from statsmodels_zeta.smoothing.kernels import get_kernel
 from statsmodels_zeta.smoothing.local import LocalSmoother
 from statsmodels_zeta.smoothing.local_terms import choose_degree
-from statsmodels_zeta.variance.choice import choose_dependence
-from statsmodels_zeta.variance.clustered import Clustered
 from statsmodels_zeta.variance.dependence import Independent
 from statsmodels_zeta.variance.wild_errors import error_dependence
 
@@ -107,16 +102,12 @@ class LocalPolynomial:
         response = variables.response.copy()
         covariates = [replace(c, values=c.values.copy()) for c in variables.covariates]
         smoother = LocalSmoother(covariates, self.weights, degree=self.degree, kernel=self.kernel)
-        dependence = error_dependence(choose_dependence(self._plane(), cov_type, cov_kwds))
-        copies = find_copies(smoother.columns, response)
-        if copies is not None and cov_type == "auto" and not cov_kwds:
-            dependence = Clustered(codes=copies)
+        plane = stand_in(response, covariates, variables.rows)
+        dependence = error_dependence(find_dependence(plane, cov_type, cov_kwds))
         rule, bandwidth = "given", self.bandwidth
         if isinstance(bandwidth, str):
             # Copies of a row are left out with it in any case, which needs no folds.
-            separate = (
-                isinstance(dependence, Independent) or dependence.groups is copies is not None
-            )
+            separate = isinstance(dependence, Independent | Copies)
             folds = None if separate else dependence.folds(MOST_FOLDS, generator)
             rule = bandwidth if separate else "cv by folds"
             found = select_bandwidth(smoother, response, bandwidth, folds=folds, observed=response)
@@ -139,22 +130,3 @@ class LocalPolynomial:
         if values.ndim != 1 or values.min() <= 0:
             raise ValueError("weights must be one positive number a row; drop rows of weight 0")
         return values / values.mean()
-
-    def _plane(self) -> MeanFit:
-        """Return a linear fit, in whose residuals dependence is looked for."""
-        variables = self.variables
-        design = np.array([c.values - c.values.mean() for c in variables.covariates])
-        design /= np.abs(design).max(axis=1, keepdims=True)
-        centre = variables.response.mean()
-        params = np.linalg.lstsq(design @ design.T, design @ (variables.response - centre), None)[0]
-        return MeanFit(
-            response=variables.response,
-            fitted=centre + params @ design,
-            jacobian=design.T,
-            params=params,
-            param_names=tuple(covariate.name for covariate in variables.covariates),
-            rows=variables.rows,
-            covariates=variables.covariates,
-            response_name=variables.response_name,
-            model_name=type(self).__name__,
-        )

@@ -230,14 +230,32 @@ class NonlinearModel:
             )
         return problem
 
-    def _solve(self, problem: Problem, start: FloatArray, maxiter: int) -> Solution:
-        if problem.gradient is not None and isinstance(self.mean, FormulaMean):
-            # The chain rule needs no check, and applies only to formulas that work row by row.
-            found, nobs = None, len(self.endog)
-            if nobs > 3 * _PILOT_ROWS:
-                rows = np.random.default_rng(0).choice(nobs, _PILOT_ROWS, replace=False)
-                found = solve_from_pilot(problem, self.problem(rows), start, maxiter)
-            return found or solve(problem, start, maxiter)
+    def _pilot(self, start: FloatArray, values: FloatArray) -> Problem | None:
+        """Return the problem on a sample of many rows, if the mean keeps its ``values`` there."""
+        if len(values) <= 3 * _PILOT_ROWS:
+            return None
+        rows = np.random.default_rng(0).choice(len(values), _PILOT_ROWS, replace=False)
+        try:
+            pilot = self.problem(rows)
+            if pilot.gradient is not None:
+                pilot.gradient(start)
+            return pilot if np.allclose(pilot.mean(start), values[rows], 1e-6, 0) else None
+        except Exception:  # a function that holds whole columns may fail in any way
+            return None
+
+    def _solve(
+        self, problem: Problem, start: FloatArray, values: FloatArray, maxiter: int
+    ) -> Solution:
+        # The chain rule needs no check.
+        trusted = problem.gradient is not None and isinstance(self.mean, FormulaMean)
+        if (pilot := self._pilot(start, values)) is not None:
+            pilot = replace(pilot, eps=problem.eps)
+            pilot = pilot if trusted else self._checked(pilot, start)
+            found = solve_from_pilot(replace(problem, exact=pilot.exact), pilot, start, maxiter)
+            if found is not None and (trusted or found.point.has_right_slopes()):
+                return found
+        if trusted:
+            return solve(problem, start, maxiter)
         problem = self._checked(problem, start)
         solution = solve(problem, start, maxiter)
         if not problem.exact:
@@ -279,7 +297,7 @@ class NonlinearModel:
             _check_defined(values := problem.mean(start), self.exog_names, start)
             if values.dtype == np.float32:
                 problem = replace(problem, eps=float(np.finfo(np.float32).eps))
-            solution = self._solve(problem, start, maxiter)
+            solution = self._solve(problem, start, values, maxiter)
             results = NonlinearResults(self, solution, start)
         if not results.converged:
             warnings.warn(results.trouble, ConvergenceWarning, stacklevel=2)

@@ -71,6 +71,20 @@ class Problem:
         )
         return np.where(np.isfinite(matrix), matrix, 0.0)
 
+    def differences(self, params: FloatArray) -> FloatArray:
+        """Return forward differences of the mean: cheap, and good to about half of the digits."""
+        centre = np.array(self.mean(params), dtype=float)
+        matrix = np.empty((len(params), len(centre)))
+        for index, column in enumerate(matrix):
+            shifted = params.copy()
+            shifted[index] += self.eps**0.5 * (abs(params[index]) or 1.0)
+            try:
+                np.subtract(self.mean(shifted), centre, out=column)
+            except (ArithmeticError, ValueError):
+                column[:] = np.nan
+            column /= shifted[index] - params[index]
+        return matrix.T
+
     def weighted_jacobian(self, params: FloatArray) -> FloatArray:
         """Return the Jacobian of the residuals."""
         matrix = self.jacobian(params)
@@ -160,6 +174,16 @@ class Point:
         return self.problem.eps * float(
             size + self.tangent.lengths @ np.abs(self.params[~self.held])
         )
+
+    def has_right_slopes(self) -> bool:
+        """Whether a small move of all free parameters changes every row as the Jacobian says."""
+        move, free = np.zeros_like(self.params), ~self.held
+        # Uneven shares keep the errors of two columns from cancelling.
+        shares = np.sqrt(np.arange(2, 2 + free.sum()))
+        move[free] = 1e-4 * shares * np.sqrt(self.ssr) / self.tangent.lengths
+        ahead, behind = (self.problem.residuals(self.params + step) for step in (move, -move))
+        expected = self.matrix @ move
+        return bool(np.abs((ahead - behind) / 2 - expected).max() <= 1e-6 * np.abs(expected).max())
 
     def within(self, tolerance: float) -> bool:
         """Bates and Watts' test that the residuals are orthogonal to the tangent plane."""

@@ -11,7 +11,7 @@ import pandas as pd
 
 from statsmodels_zeta.adapters.columns import listed, make_covariates
 from statsmodels_zeta.adapters.drafts import Draft, finish
-from statsmodels_zeta.adapters.rows import aligner_of, as_table, rows_from
+from statsmodels_zeta.adapters.rows import with_table
 from statsmodels_zeta.core.arrays import FloatArray, as_floats
 from statsmodels_zeta.core.compute import serial_blas
 from statsmodels_zeta.core.derivatives import jacobian
@@ -255,10 +255,7 @@ class NonlinearResults(WaldResults):
         return PredictionResults(values, variance, noise, self.df_inference, law, labels)
 
     def _record(self, data: Any = None) -> MeanFit:
-        model, rows = self.model, self.model.sample.rows
-        if data is not None:
-            aligner = aligner_of(rows)
-            rows = rows_from(replace(aligner, tables=(as_table(data), *aligner.tables)))
+        model, rows = self.model, with_table(self.model.sample.rows, data)
         notes: tuple[str, ...] = ()
         free = self._free.copy()
         free[self._free] = self._tangent.independent()
@@ -284,7 +281,9 @@ class NonlinearResults(WaldResults):
             notes=notes,
         )
 
-    def as_mean_fit(self, covariates: Any = None, data: Any = None) -> MeanFit:
+    def as_mean_fit(
+        self, covariates: Any = None, data: Any = None, need_covariates: bool = True
+    ) -> MeanFit:
         """Return the record that ``ZetaTest`` and the diagnostics analyse.
 
         Raises
@@ -297,7 +296,8 @@ class NonlinearResults(WaldResults):
         record = self._record(data)
         if self._covariance.declares_dependence:
             record = replace(record, cov_type=self.cov_type, cov_kwds=self.cov_kwds)
-        return finish(Draft(record, partial(make_covariates, self.model.sample.raw)), covariates)
+        draft = Draft(record, partial(make_covariates, self.model.sample.raw))
+        return finish(draft, covariates, need_covariates)
 
     def summary(self, alpha: float = 0.05) -> Summary:
         """Return the estimates and the fit's statistics, with notes on anything amiss."""

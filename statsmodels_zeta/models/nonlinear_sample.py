@@ -8,7 +8,13 @@ import numpy as np
 import pandas as pd
 
 from statsmodels_zeta.adapters.columns import as_numbers, check_finite, listed
-from statsmodels_zeta.adapters.rows import aligner_of, as_column, complete_rows, make_rows
+from statsmodels_zeta.adapters.rows import (
+    aligner_of,
+    as_column,
+    complete_rows,
+    make_rows,
+    shared_labels,
+)
 from statsmodels_zeta.core.arrays import FloatArray
 from statsmodels_zeta.core.checks import check_choice, check_keys
 from statsmodels_zeta.core.records import Rows
@@ -33,19 +39,6 @@ class Sample:
     rows: Rows
 
 
-def _supplied_labels(response_name: str, response: Any, columns: Mapping[str, Any]) -> Any:
-    for name, column in columns.items():
-        if len(column) != len(response):
-            raise ValueError(
-                f"{name!r} has {len(column)} rows, but {response_name!r} has {len(response)}"
-            )
-    items = (response, *columns.values())
-    indexes = [item.index for item in items if isinstance(item, pd.Series)]
-    if not all(index.equals(indexes[0]) for index in indexes[1:]):
-        raise ValueError("the response and the covariates have different indexes; align them first")
-    return indexes[0] if indexes else len(response)
-
-
 def read_sample(
     response_name: str,
     response: Any,
@@ -57,7 +50,7 @@ def read_sample(
 ) -> Sample:
     """Drop the rows that have a missing value or no weight."""
     missing = check_choice("missing", missing, ["drop", "raise"])
-    supplied = _supplied_labels(response_name, response, raw)
+    supplied = shared_labels([(response_name, response), *raw.items()])
     # A shallow copy is not disturbed when the user later sorts or assigns to their frame.
     tables = [table.copy(deep=False) if isinstance(table, pd.DataFrame) else dict(table)]
     checked = {name: as_column(column) for name, column in raw.items()}

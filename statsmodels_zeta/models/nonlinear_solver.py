@@ -219,7 +219,12 @@ def solve_from_pilot(
             leverage = np.square(tangent.basis).sum(axis=1).max()
             if tangent.rank < len(tangent.lengths) or leverage > _MOST_LEVERAGE:
                 return None
-        point = _polish(Point(problem, found.point.params))
+        params, residuals = found.point.params, None
+        if problem.gradient is None:
+            # Differences cost a fraction of complex steps, which then need only confirm the end.
+            rough = _polish(Point(replace(problem, gradient=problem.differences), params))
+            params, residuals = rough.params, rough.residuals
+        point = _polish(Point(problem, params, residuals))
     sound = point.stationary and point.tangent.rank == len(point.tangent.lengths)
     return Solution(point, stationary=True, degenerate=False) if sound else None
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from statsmodels_zeta.core.arrays import FloatArray, IntArray, as_floats
-from statsmodels_zeta.core.compute import serial_blas
+from statsmodels_zeta.core.arrays import FloatArray, IntArray, as_floats, as_ints
+from statsmodels_zeta.core.compute import group_totals, serial_blas
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -114,7 +114,7 @@ def random_signs(rng: np.random.Generator, reps: int, count: int) -> FloatArray:
 
 def group_sums(codes: IntArray, values: FloatArray) -> FloatArray:
     """Sum the rows of ``values`` that share a code."""
-    return np.column_stack([np.bincount(codes, column) for column in values.T])
+    return group_totals(as_ints(codes), as_floats(values.T), int(codes.max()) + 1).T
 
 
 def deal_groups(codes: IntArray, count: int, rng: np.random.Generator) -> IntArray:

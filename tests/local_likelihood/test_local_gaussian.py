@@ -161,7 +161,7 @@ def test_results_print_plot_and_pickle():
     ("change", "error", "message"),
     [
         ({"y": np.ones(50)}, ValueError, "'y' is constant"),
-        ({"y": np.arange(49.0)}, ValueError, "has 50 rows, but 'y' has 49"),
+        ({"y": np.arange(49.0)}, ValueError, "'y' has 49 rows, but 'x' has 50"),
         ({"y": np.full(50, np.inf)}, ValueError, "infinite"),
         ({"y": ["1"] * 50}, ValueError, "to_numeric"),
         ({"y": "wage"}, ValueError, "data="),

@@ -1,4 +1,4 @@
-"""p-values that allow for having looked at many statistics."""
+"""p-values from replications, singly and allowing for having looked at many statistics."""
 
 import numpy as np
 
@@ -7,7 +7,7 @@ from statsmodels_zeta.core.arrays import FloatArray
 _TIE = 1e-9
 
 
-def upper_tails(observed: FloatArray, draws: FloatArray) -> FloatArray:
+def upper_tails(observed: FloatArray | float, draws: FloatArray) -> FloatArray:
     """Return the share of draws at least as large as ``observed``, which counts as one of them."""
     return (1 + np.sum(draws >= observed - _TIE * np.abs(observed), axis=0)) / (len(draws) + 1)
 
