@@ -16,6 +16,7 @@ from statsmodels_zeta.core.records import MeanFit
 from statsmodels_zeta.diagnostics.bootstrap_results import BootstrapResults
 from statsmodels_zeta.diagnostics.influence import (
     Influence,
+    check_estimates,
     heading,
     measure_influence,
     read_coefficients,
@@ -82,6 +83,8 @@ def bootstrap(
     name = _ALIASES.get(name, name)
     check_count("reps", reps, 2)
     record = read_fit(fit, data) if zeta2 else read_coefficients(fit, data)
+    if not zeta2:
+        check_estimates(record)
     cov_type, cov_kwds = _covariance(name, groups, block_length, cov_type, cov_kwds)
     with serial_blas():
         influence = measure_influence(record)

@@ -139,6 +139,12 @@ def read_coefficients(fit: Any, data: Any) -> MeanFit:
     return replace(record, notes=read_fit(fit, data, need_covariates=False).notes)
 
 
+def check_estimates(fit: MeanFit) -> None:
+    """Refuse a fit whose coefficients are not known, for a tool that reports how they move."""
+    if np.isnan(fit.params).any():
+        raise ValueError("the fit has no coefficients' values; give from_predictions params=")
+
+
 def measure_influence(fit: MeanFit) -> Influence:
     """Return the influence of each row, or say why the coefficients have no sampling error."""
     weights = product(fit.weights, fit.frequencies)

@@ -13,7 +13,12 @@ from statsmodels_zeta.core.checks import check_choice
 from statsmodels_zeta.core.compute import serial_blas
 from statsmodels_zeta.core.errors import LimitError
 from statsmodels_zeta.core.records import Covariate
-from statsmodels_zeta.diagnostics.influence import Influence, heading, measure_influence
+from statsmodels_zeta.diagnostics.influence import (
+    Influence,
+    check_estimates,
+    heading,
+    measure_influence,
+)
 from statsmodels_zeta.diagnostics.refits import Refitter
 from statsmodels_zeta.diagnostics.reweighting_null import TiltTest
 from statsmodels_zeta.diagnostics.reweighting_results import ReweightingResults
@@ -76,6 +81,7 @@ def reweighting(
     """
     resampled = check_choice("bands", bands, ["sandwich", "bootstrap"]) == "bootstrap"
     record = read_fit(fit, data, covariates=covariates)
+    check_estimates(record)
     if not record.covariates:
         raise ValueError("the model has no covariate to reweight on; name some with covariates=")
     if (work := record.nobs * len(record.params) ** 2 * len(record.covariates) * 9) > _MOST_WORK:

@@ -10,9 +10,11 @@ from statsmodels_zeta.core.arrays import FloatArray, IntArray, as_floats, as_int
 from statsmodels_zeta.core.compute import compiled
 from statsmodels_zeta.variance.clustered import Clustered
 from statsmodels_zeta.variance.dependence import Dependence, Independent, random_signs
+from statsmodels_zeta.variance.labels import whole_steps
 from statsmodels_zeta.variance.serial import Serial
 
 _ENOUGH_UNITS = 12
+_LONGEST_GAP = 12
 _MOST_LAGS = 24
 _PARAMETER_DRAWS = 64
 # Refits understate the estimate's error, as they start from a model that is too little persistent.
@@ -74,55 +76,66 @@ def wild_errors(
     def standardised(rows: FloatArray) -> FloatArray:
         return as_floats((residualise(rows) / scale).take(order, axis=1))
 
+    steps = np.minimum(whole_steps(np.diff(dependence.times[order])), _LONGEST_GAP)
+    slots, rank = np.concatenate([[0], np.cumsum(steps)]), np.arange(len(order))
+    past = rank - np.maximum.accumulate(rank * np.concatenate([[True], steps > 1]))
     series = standardised(errors[None])[0]
-    partials, innovations = _burg(series, _lag_count(series))
-    model = _Autoregression(partials[None], innovations, order, scale)
+    partials, innovations = _burg(series, past, _lag_count(series, past))
+    # The series runs on through a gap, on innovations of the usual size.
+    shocks = np.full(slots[-1] + 1, np.sqrt(np.mean(innovations**2)))
+    shocks[slots] = innovations
+    model = _Autoregression(partials[None], shocks, slots, order, scale)
     if len(errors) < _LONG_SERIES:
         # Reflecting refits about the estimate removes its bias and carries its uncertainty.
         refits = [
-            _burg(row, len(partials))[0] for row in standardised(model(rng, _PARAMETER_DRAWS))
+            _burg(row, past, len(partials))[0] for row in standardised(model(rng, _PARAMETER_DRAWS))
         ]
         misses = np.arctanh(refits) - np.arctanh(partials)
         reflected = np.tanh(np.arctanh(partials) - _CAUTION * misses)
-        model = _Autoregression(reflected, innovations, order, scale)
+        model = _Autoregression(reflected, shocks, slots, order, scale)
     return WildErrors(model, f"wild, AR({len(partials)})")
 
 
 @dataclass(frozen=True, eq=False)
 class _Autoregression:
     partials: FloatArray  # a row of partial autocorrelations for each candidate model
-    innovations: FloatArray
+    innovations: FloatArray  # for every period
+    slots: IntArray  # the period of each row in ``order``
     order: IntArray
     scale: FloatArray
 
     def __call__(self, rng: np.random.Generator, count: int) -> FloatArray:
         partials = self.partials[rng.integers(len(self.partials), size=count)]
-        series = random_signs(rng, count, len(self.order)) * self.innovations
+        series = random_signs(rng, count, len(self.innovations)) * self.innovations
         _colour(series, partials)
-        errors = np.empty_like(series)
-        errors[:, self.order] = series
+        errors = np.empty((count, len(self.order)))
+        errors[:, self.order] = series.take(self.slots, axis=1)
         return errors * self.scale
 
 
-def _lag_count(series: FloatArray) -> int:
+def _lag_count(series: FloatArray, past: IntArray) -> int:
     """Choose the order by the Bayesian information criterion."""
-    size = len(series)
-    partials = _burg(series[:_LONG_SERIES], min(_MOST_LAGS, max(size // 40, 1)))[0]
-    size = min(size, _LONG_SERIES)
-    steps = size * np.log1p(-(partials**2)) + np.log(size)
+    most = min(_MOST_LAGS, max(len(series) // 40, 1))
+    series, past = series[:_LONG_SERIES], past[:_LONG_SERIES]
+    partials = _burg(series, past, most)[0]
+    sizes = [np.count_nonzero(past >= lag) + lag for lag in range(1, most + 1)]
+    steps = sizes * np.log1p(-(partials**2)) + np.log(len(series))
     return int(np.cumsum(steps).argmin()) + 1
 
 
-def _burg(series: FloatArray, lags: int) -> tuple[FloatArray, FloatArray]:
-    """Return Burg's partial autocorrelations, and the innovations."""
-    partials, forward, backward = np.empty(lags), series.copy(), series
+def _burg(series: FloatArray, past: IntArray, lags: int) -> tuple[FloatArray, FloatArray]:
+    """Return Burg's partial autocorrelations, and the innovations.
+
+    ``past`` counts the rows that precede each row without a gap.
+    """
+    partials, forward, backward = np.empty(lags), series.copy(), series.copy()
     for k in range(lags):
-        ahead, behind = forward[k + 1 :], backward[:-1]
+        linked = past > k
+        ahead, behind = forward * linked, np.roll(backward, 1) * linked
         ratio = float(2 * (ahead @ behind) / (ahead @ ahead + behind @ behind + 1e-300))
         partials[k] = partial = min(max(ratio, -0.999), 0.999)
         backward = behind - partial * ahead
-        ahead -= partial * behind
-        forward[: k + 1] *= np.sqrt(1 - partial**2)
+        forward = np.where(linked, ahead - partial * behind, forward * np.sqrt(1 - partial**2))
     return partials, forward
 
 

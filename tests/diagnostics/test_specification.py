@@ -143,7 +143,7 @@ def test_bad_input(data):
 
 def test_the_lattice_filter_inverts_burg():
     series = lfilter([1], [1, -0.5, 0.3], np.random.default_rng(6).normal(size=5000))
-    partials, innovations = _burg(series, 2)
+    partials, innovations = _burg(series, np.arange(len(series)), 2)
     assert_allclose(partials, [0.5 / 1.3, -0.3], atol=0.04)
     _colour(innovations[None], partials[None])
     assert_allclose(innovations, series, atol=1e-12)

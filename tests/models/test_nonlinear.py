@@ -217,3 +217,24 @@ def test_plots(data):
     x, y = fit.plot().axes[0].lines[1].get_data()
     assert_allclose(y, decay(x, *fit.params))
     assert fit_of(LINE, data, LINE_START).plot().axes[0].get_xlabel() == "fitted value"
+
+
+MANY = np.random.default_rng(3).uniform(0, 4, 20_000)
+LARGE = {
+    "row by row": decay,
+    "spoils the complex step": lambda x, a, b: a * np.exp(-np.abs(b) * x),
+    "spoils it on one row": lambda x, a, b: decay(x, a, b) + np.abs(b) * (x == MANY[7]),
+    "holds a whole column": lambda x, a, b: decay(MANY, a, b),
+    "reaches across rows": lambda x, a, b: decay(x - x.mean(), a, b),
+}
+
+
+@pytest.mark.parametrize("name", LARGE)
+def test_a_function_on_many_rows_matches_scipy(name):
+    func = LARGE[name]
+    y = func(MANY, 3, 0.5) + np.random.default_rng(4).normal(0, 0.3, len(MANY))
+    fit = NonlinearModel(y, MANY, func, [1, 1]).fit()
+    params, covariance = curve_fit(func, MANY, y, [1, 1], ftol=1e-14, xtol=1e-14)
+    assert_allclose(fit.params, params, rtol=1e-7)
+    assert_allclose(fit.cov_params(), covariance, rtol=1e-5)
+    assert_allclose(fit.jacobian, jacobian(lambda b: func(MANY, *b), fit.params), atol=1e-7)

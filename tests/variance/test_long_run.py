@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
+from scipy.signal import lfilter
 from statsmodels.stats import sandwich_covariance as sandwich
 
 from statsmodels_zeta.adapters.fits import read_fit
@@ -13,6 +14,7 @@ from statsmodels_zeta.variance.choice import choose_dependence
 from statsmodels_zeta.variance.clustered import Clustered
 from statsmodels_zeta.variance.serial import Serial
 from statsmodels_zeta.variance.spatial import Spatial
+from statsmodels_zeta.variance.wild_errors import wild_errors
 
 KINDS = {
     "iid": ("iid", {}),
@@ -189,3 +191,14 @@ def test_auto_inherits_from_the_fit(data):
     assert choose_dependence(read_fit(hac), "iid").cov_type == "iid"
     clustered = smf.ols("y ~ x", data).fit(cov_type="cluster", cov_kwds={"groups": data["unit"]})
     assert choose_dependence(read_fit(clustered)).dof == 19
+
+
+def test_drawn_series_keep_their_gaps():
+    rng = np.random.default_rng(0)
+    times = np.flatnonzero(np.arange(8000) % 6 < 4)  # four periods seen, then two missing
+    errors = lfilter([1], [1, -0.7], rng.normal(size=8000))[times]
+    law = wild_errors(Serial(times=times, length=9), errors, np.array, np.ones(len(times)), rng)
+    draws = law.draw(rng, 20)
+    products = np.mean(draws[:, 1:] * draws[:, :-1], axis=0) / draws.var()
+    for step in (1, 3):
+        assert products[np.diff(times) == step].mean() == pytest.approx(0.7**step, abs=0.04)
