@@ -8,7 +8,7 @@ Prints the Markdown tables of docs/calibration.md, and exits with 1 if a target 
 import argparse
 import sys
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
@@ -83,9 +83,9 @@ class LinkDesign(Design):
             return sm.GLM(y, exog, sm.families.Poisson(), exposure=np.exp(x[:, 2] / 3)).fit()
         return sm.Logit(y, exog).fit(disp=False)
 
-    @property
+    @cached_property
     def truth(self):
-        y, x, _ = self.draw(np.random.default_rng(12345), 1_000_000)
+        y, x, _ = self.draw(np.random.default_rng(12345), 400_000)
         fitted = self.model(y, x).predict()
         return np.mean((self._mean(x) - fitted) ** 2) / np.mean((y - fitted) ** 2) * bool(self.size)
 

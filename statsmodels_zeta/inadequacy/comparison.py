@@ -93,7 +93,7 @@ def compare(
 
 def _estimate_all(samples: list[Sample], options: Options) -> list[Estimate]:
     if options.method == "debiased":
-        return estimate_rivals(samples[0], samples[1:], options)
+        return estimate_rivals(samples, options)
     found = [estimate_index(sample, options) for sample in samples]
     if options.regressor is None:
         # A good model's own bandwidth is wide, and would hide the misfit of the others.

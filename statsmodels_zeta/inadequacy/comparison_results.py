@@ -165,8 +165,9 @@ class ComparisonResults:
             ("Dep. Variable", snapshot.response_name),
             ("Method", best.method),
             ("Covariance Type", estimate.dependence.description),
-            ("No. Observations", best.nobs),
             ("Smoother", best.smoother),
+            ("No. Observations", best.nobs),
+            ("Rows dropped", snapshot.supplied - best.nobs),
             ("Tolerance", f"{best.tolerance:g}"),
         ]
         table = self.summary_frame(alpha)

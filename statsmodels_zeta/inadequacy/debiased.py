@@ -10,7 +10,7 @@ from statsmodels_zeta.core.arrays import BoolArray, FloatArray
 from statsmodels_zeta.core.compute import thread_map
 from statsmodels_zeta.inadequacy.calibration import debiased_law, misfit_of, rival_law
 from statsmodels_zeta.inadequacy.cross_fit import cross_fit
-from statsmodels_zeta.inadequacy.estimate import Estimate
+from statsmodels_zeta.inadequacy.estimate import SATURATED, Estimate
 from statsmodels_zeta.inadequacy.inference import InvertedLaw
 from statsmodels_zeta.inadequacy.noise import Split
 from statsmodels_zeta.inadequacy.options import Options
@@ -42,23 +42,29 @@ def estimate_debiased(
     sample: Sample, options: Options, dependence: Dependence | None = None
 ) -> Estimate:
     """Estimate the index, under ``dependence`` if it is known already."""
-    return describe(*search_misfit(sample, options, dependence), options)
+    return estimate_rivals([sample], options, dependence)[0]
 
 
-def estimate_rivals(best: Sample, rivals: Sequence[Sample], options: Options) -> list[Estimate]:
-    """Estimate the index of ``best``, and then of each rival from the same noise."""
-    space, search, dependence = search_misfit(best, options)
-    first = describe(space, search, dependence, options)
-    errors = best.resid - first.misfit
+def estimate_rivals(
+    samples: Sequence[Sample], options: Options, dependence: Dependence | None = None
+) -> list[Estimate]:
+    """Estimate the index of several models of the same rows, from the noise of the first."""
+    space, search, dependence = search_misfit(samples[0], options, dependence)
+    if options.regressor is not None:
+        space, search = _search_beside_regressor(space, search, dependence, options)
+    first = describe(space, search, dependence, options, space.sample is not samples[0])
 
     def estimate(rival: Sample) -> Estimate:
+        if rival is space.sample:
+            return first
         assert isinstance(first.law, InvertedLaw)
         law, scores = rival_law(first.law, search, rival, dependence)
         influence = influence_of(law.estimate, scores, rival)
-        return replace(first, law=law, misfit=rival.resid - errors, influence=influence)
+        misfit = rival.resid - space.sample.resid + first.misfit
+        return replace(first, law=law, misfit=misfit, influence=influence)
 
-    run = thread_map if best.fit.nobs > _THREADED_ROWS else map
-    return [first, *run(estimate, rivals)]
+    run = thread_map if space.sample.fit.nobs > _THREADED_ROWS else map
+    return list(run(estimate, samples))
 
 
 def search_misfit(
@@ -70,22 +76,33 @@ def search_misfit(
     terms = space.floor(options.degree) if orders is None else _terms_at(space, orders, options)
     split = Split(sample, space.project(terms))
     _check_rows(split)
-    is_open = (
-        not (dependence or options.cov_kwds) and options.cov_type == sample.fit.cov_type == "auto"
-    )
+    is_open = dependence is None and options.cov_type == sample.fit.cov_type == "auto"
     dependence = dependence or _dependence(sample, options, split.rest)
     search, pattern = _search(space, split, dependence, may_grow=orders is None)
-    is_doubtful = is_open and orders is None and pattern is not None and search.spent > SLIGHT_SHARE
-    if is_doubtful and (plain := _search_past_waves(space, split, options)):
-        (search, dependence), pattern = plain, None
-    if options.regressor is not None:
-        rest = sample.least_squares_resid - search.split.smooth
-        learned = cross_fit(options.regressor, sample, rest, dependence, options.rng)
-        if _predicts(sample.scaled(learned) * search.split.rest, dependence):
-            space = replace(space, learned=learned)
-            split = Split(sample, space.project(space.own_terms(search.split.projection.terms)))
-            search = refine(space, measure(split, dependence, pattern), dependence, pattern, 0.0)
+    is_found = is_open and pattern is not None and orders is None and not options.cov_kwds
+    if is_found and search.spent > SLIGHT_SHARE:
+        search, dependence = _search_past_waves(space, split, options) or (search, dependence)
     return space, search, dependence
+
+
+def _search_beside_regressor(
+    space: Space, search: Search, dependence: Dependence, options: Options
+) -> tuple[Space, Search]:
+    """Search again once cross-fitted predictions are taken out, and keep that if less noise is left.
+
+    A regressor alone would miss part of the misfit, and so could validate a wrong model.
+    """
+    sample = space.sample
+    resid = sample.least_squares_resid
+    learned = cross_fit(options.regressor, sample, resid, dependence, options.rng)
+    scaled = sample.scaled(learned)
+    products = scaled * sample.scaled(resid)
+    if products.sum() <= 2.5 * sqrt(dependence.long_run(products)[0, 0]):
+        return space, search
+    fitted = sample.fit.response - resid + products.sum() / (scaled @ scaled) * learned
+    helped = replace(sample, fit=replace(sample.fit, fitted=fitted, sensitivity=None))
+    other_space, other, _ = search_misfit(helped, options, dependence)
+    return (other_space, other) if other.noise.total < search.noise.total else (space, search)
 
 
 def _search(
@@ -119,11 +136,13 @@ def _search_past_waves(
     return _search(space, floor, independent, may_grow=True)[0], independent
 
 
-def describe(space: Space, search: Search, dependence: Dependence, options: Options) -> Estimate:
-    """Turn a finished search into an estimate."""
+def describe(
+    space: Space, search: Search, dependence: Dependence, options: Options, is_helped: bool
+) -> Estimate:
+    """Turn a finished search into an estimate. ``is_helped`` says that a regressor found more."""
     sample, split = space.sample, search.split
     law, scores = debiased_law(search, dependence)
-    orders, notes = _given_orders(space, options), [_searched(space, search, options)]
+    orders, notes = _given_orders(space, options), [_searched(space, search, options, is_helped)]
     reached = space.orders_reached(split.projection.seen)
     if orders is None:
         orders = reached
@@ -211,11 +230,6 @@ def _check_rows(split: Split) -> None:
         )
 
 
-def _predicts(products: FloatArray, dependence: Dependence) -> bool:
-    """Whether predictions agree with their targets. Fitted noise disagrees, and must not count."""
-    return bool(products.sum() > 2.5 * sqrt(dependence.long_run(products)[0, 0]))
-
-
 def _misfit_everywhere(space: Space, search: Search) -> FloatArray:
     """Return Δ̂. Rows outside the region get their own smooth, as the terms mean nothing there."""
     sample = space.sample
@@ -229,12 +243,12 @@ def _misfit_everywhere(space: Space, search: Search) -> FloatArray:
     return np.where(sample.region > 0, misfit, smooth + sample.resid - whole.least_squares_resid)
 
 
-def _searched(space: Space, search: Search, options: Options) -> str:
+def _searched(space: Space, search: Search, options: Options, is_helped: bool) -> str:
     """Say which departures were searched."""
     terms, count = search.split.projection.terms, len(space.covariates)
     if search.split.searched == 0:
         if all(axis.levels is not None for axis in space.axes) and space.smoother != "additive":
-            return "The model has a parameter for every cell, so nothing is left to test."
+            return SATURATED
         return "The model already holds every departure that was searched."
     kinds = ["a curve in the covariate" if count == 1 else "a curve in each covariate"]
     if space.smoother == "local" and count > 1:
@@ -244,7 +258,7 @@ def _searched(space: Space, search: Search, options: Options) -> str:
         kinds += ["a curve along the fitted values"] * (len(space.axes) > count)
         kinds += ["higher interactions"] * any(len(term) > 2 for term in terms)
     if options.regressor is not None:
-        outcome = "more" if space.learned is not None else "nothing more"
+        outcome = "more" if is_helped else "nothing more"
         kinds.append(f"a cross-fitted {type(options.regressor).__name__}, which found {outcome}")
     listed = kinds[0] if len(kinds) == 1 else f"{', '.join(kinds[:-1])} and {kinds[-1]}"
     caution = " Interactions were not." if space.smoother == "additive" and count > 1 else ""

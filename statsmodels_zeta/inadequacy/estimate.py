@@ -7,6 +7,9 @@ from statsmodels_zeta.inadequacy.inference import Law
 from statsmodels_zeta.variance.dependence import Dependence
 
 
+SATURATED = "The model has a parameter for every cell, so nothing is left to test."
+
+
 @dataclass(frozen=True, eq=False)
 class Estimate:
     """An index with its law, on the rows of a sample.

@@ -50,10 +50,10 @@ class ZetaTest:
 
     Examples
     --------
-    >>> import numpy as np
+    >>> import numpy as np, pandas as pd
     >>> import statsmodels.formula.api as smf
     >>> x, noise = np.random.default_rng(0).normal(size=(2, 2000))
-    >>> data = {"x": x, "y": x + np.cos(2 * x) + noise}
+    >>> data = pd.DataFrame({"x": x, "y": x + np.cos(2 * x) + noise})
     >>> ZetaTest(smf.ols("y ~ x", data).fit()).fit().verdict
     'inadequate'
     >>> ZetaTest("y ~ x + np.cos(2 * x)", data).fit().verdict

@@ -8,7 +8,7 @@ import pandas as pd
 
 from statsmodels_zeta.core.arrays import FloatArray
 from statsmodels_zeta.inadequacy.cross_fit import cross_fit
-from statsmodels_zeta.inadequacy.estimate import Estimate
+from statsmodels_zeta.inadequacy.estimate import SATURATED, Estimate
 from statsmodels_zeta.inadequacy.inference import WaldLaw
 from statsmodels_zeta.inadequacy.options import Options
 from statsmodels_zeta.inadequacy.region import covariate_frame
@@ -48,6 +48,7 @@ def estimate_published(
         fit, options.cov_type, options.cov_kwds, resid - smooth.misfit
     )
     error = sqrt(max(dependence.long_run(influence)[0, 0], 0)) / fit.nobs
+    is_saturated = all(c.levels for c in fit.covariates) and misfit @ misfit < 1e-18 * total
     return Estimate(
         law=WaldLaw(index, error if options.method == "onestep" else np.nan),
         misfit=smooth.misfit,
@@ -57,7 +58,7 @@ def estimate_published(
         bandwidth=smooth.bandwidth,
         degree=smooth.degree,
         terms=None,
-        notes=(_CAUTIONS[options.method],),
+        notes=(SATURATED if is_saturated else _CAUTIONS[options.method],),
     )
 
 

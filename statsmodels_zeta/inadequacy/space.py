@@ -37,8 +37,6 @@ class Space:
     smoother : str
         "local" for a surface in all covariates, "additive" for curves, and "structured" for
         curves, pairs and the fitted direction.
-    learned : ndarray or None
-        A regressor's cross-fitted predictions, which are one more term.
     """
 
     sample: Sample
@@ -47,16 +45,13 @@ class Space:
     columns: tuple[FloatArray, ...]
     catalogue: Catalogue
     smoother: str
-    learned: FloatArray | None = None
 
     @cached_property
     def design(self) -> SeriesDesign:
-        """The catalogue's coordinates, then the residuals, the model's and the learned ones."""
+        """The catalogue's coordinates, then the residuals and the model's directions."""
         sample = self.sample
         layout = sample, self.catalogue, self.axes, self.columns
         others = [sample.least_squares_resid, *sample.basis]
-        if self.learned is not None:
-            return _design(*layout, [*others, self.learned])
         design = _pooled(*layout, others)
         if design is None:
             design = _design(*layout, others)
@@ -70,9 +65,9 @@ class Space:
 
     def project(self, terms: Sequence[Term]) -> Projection:
         """Project the residuals on the model's directions, a constant and ``terms``."""
-        first, rank = self.catalogue.starts[-1], len(self.sample.basis)
-        target, *rest = (((k, 1),) for k in range(first, len(self.design.coordinates)))
-        return Projection.onto(self.design, target, [*rest[:rank], (), *terms, *rest[rank:]])
+        numbers = range(self.catalogue.starts[-1], len(self.design.coordinates))
+        target, *model = (((k, 1),) for k in numbers)
+        return Projection.onto(self.design, target, [*model, (), *terms])
 
     def own_terms(self, terms: Iterable[Term]) -> list[Term]:
         """Return those of ``terms`` that are functions from the catalogue."""
@@ -215,7 +210,7 @@ def build_space(sample: Sample, smoother: str) -> Space:
 def covariate_axis(covariate: Covariate, sample: Sample, most_levels: int) -> Axis:
     """Return the scale of a covariate, from its rows in the region."""
     if covariate.levels is not None:
-        return factor_axis(covariate.level_count)
+        return factor_axis(sample.inside(covariate.values))
     return numeric_axis(sample.inside(covariate.values), most_levels)
 
 

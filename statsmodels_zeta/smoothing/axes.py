@@ -83,10 +83,10 @@ class Axis:
         return position
 
 
-def factor_axis(level_count: int) -> Axis:
-    """Return the axis of codes 0, 1, ..., whose polynomials are a full set of contrasts."""
-    top = level_count - 1.0
-    return Axis(0.0, top, level_count, top, np.arange(level_count, dtype=np.float64))
+def factor_axis(codes: FloatArray) -> Axis:
+    """Return the axis of a factor's codes, whose polynomials are a full set of contrasts."""
+    levels = np.flatnonzero(np.bincount(codes.astype(np.int64))).astype(np.float64)
+    return Axis(levels[0], levels[-1], len(levels), levels[-1] - levels[0], levels)
 
 
 def numeric_axis(values: FloatArray, most_levels: int = 0) -> Axis:

@@ -100,6 +100,10 @@ class Lags:
     def _pairs(self) -> FloatArray:
         return self.sums(self.used, self.used)
 
+    @cached_property
+    def _slowest(self) -> float:
+        return max(0.8, 1 - 20 * (self.units[-1] + 1) / len(self.times))
+
     def match(self, sums: FloatArray) -> Operator:
         lags = np.flatnonzero(self._pairs > 0.5)
         if len(lags) == 0:
@@ -122,6 +126,9 @@ class Lags:
         size = np.sum(shapes * rest, axis=1) / (np.sum(shapes**2, axis=1) + 1e-12)
         # A size above 1 mimics the rounded peak of a smooth series' autocorrelations.
         size = size.clip(0, 1 - floor + (1 - np.abs(_DECAYS)) * (lags[0] > 0))
+        if seen[0] < 0.5:
+            # A weak correlation that outlasts the series cannot be told from its mean.
+            size[self._slowest < _DECAYS] = 0
         best = np.argmin(np.sum((rest - size[:, None] * shapes) ** 2, axis=1))
         parts = [(size[best], partial(self._decayed, _DECAYS[best]))]
         return partial(
