@@ -19,10 +19,7 @@ each_notebook = pytest.mark.parametrize("path", NOTEBOOKS, ids=lambda path: path
 def execute(notebook, folder, variables):
     """Run a notebook, and return what it wrote to stderr. An error in a cell is raised."""
     # With no folders to search, the only kernel is this interpreter's.
-    manager = AsyncKernelManager(
-        kernel_spec_manager=KernelSpecManager(kernel_dirs=[]),
-        transport="ipc" if os.name == "posix" else "tcp",
-    )
+    manager = AsyncKernelManager(kernel_spec_manager=KernelSpecManager(kernel_dirs=[]))
     environment = {**os.environ, **variables, "IPYTHONDIR": str(folder)}
     environment.pop("MPLBACKEND", None)
     client = NotebookClient(notebook, km=manager, timeout=600)

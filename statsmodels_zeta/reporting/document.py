@@ -1,5 +1,6 @@
 """The blocks that a report is made of, and their rendering in each format."""
 
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -11,6 +12,7 @@ from statsmodels_zeta.display.escaping import latex_text, markdown_text
 
 # Characters of LaTeX's \small type that fit across the page, and that the gap of a column takes.
 _LINE, _GAP = 100, 2
+_LONGEST_WORD = 24
 
 
 @dataclass(frozen=True)
@@ -69,6 +71,15 @@ def _width(cell: str) -> float:
     return sum(8 if char > "\u03ff" else 1.4 if char.isupper() else 1 for char in cell)
 
 
+def _breakable_latex(text: object) -> str:
+    """Escape text, and let its long names and formulas break after their punctuation."""
+    words = (
+        re.split(r"(?<=[_+:,)\]])(?=.)", word) if len(word) > _LONGEST_WORD else [word]
+        for word in str(text).split(" ")
+    )
+    return " ".join(r"\allowbreak{}".join(map(latex_text, pieces)) for pieces in words)
+
+
 @cache
 def _template(suffix: str) -> Template:
     # Every value that a template prints is escaped, so none can be forgotten.
@@ -76,7 +87,7 @@ def _template(suffix: str) -> Template:
         "html": {"autoescape": True},
         "md": {"finalize": markdown_text},
         "tex": {
-            "finalize": latex_text,
+            "finalize": _breakable_latex,
             "variable_start_string": "<<",
             "variable_end_string": ">>",
             "block_start_string": "<%",

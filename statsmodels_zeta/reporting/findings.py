@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from statsmodels_zeta.adapters.fits import read_fit
+from statsmodels_zeta.adapters.settings import is_regularized
 from statsmodels_zeta.core.compute import serial_blas
 from statsmodels_zeta.core.records import MeanFit
 from statsmodels_zeta.inadequacy.breakdown import Breakdown
@@ -19,6 +20,7 @@ from statsmodels_zeta.variance.serial import Serial
 
 _MODEL_OPTIONS = ("covariates", "region", "target", "variance")
 _NOT_KEPT = "Results do not keep their model's coefficients; give report the fit itself for these."
+_SHRUNK = "A regularized fit shrinks its coefficients, so sandwich errors give no valid tests."
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +70,9 @@ def gather(
     findings = {}
     for name, each in results.items():
         coefficients: Coefficients | str = _NOT_KEPT
-        if fits:
+        if is_regularized(getattr(named[name], "_results", named[name])):
+            coefficients = _SHRUNK
+        elif fits:
             coefficients = _coefficients(fits[name], [*declared, fits[name]][0], each, options)
         findings[name] = Finding(each, _breakdown(each), coefficients)
     return findings, comparison if len(findings) > 1 else None

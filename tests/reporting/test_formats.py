@@ -7,14 +7,17 @@ import pytest
 import statsmodels.api as sm
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from markdown_it import MarkdownIt
 
 import statsmodels_zeta as smz
 from statsmodels_zeta.display.escaping import latex_text, markdown_text
 
 NAMES = ["a<b & c_1", "$x$", "=SUM(A1)", "größe", "μέγεθος", "收入"]
 MODELS = ["1. <script>alert(1)</script>", r"\input{x} 100% |{{ 7 * 7 }}| " + "long name " * 8]
-MARKDOWN = MarkdownIt().enable(["table", "strikethrough"])
+
+
+@pytest.fixture(scope="module")
+def markdown():
+    return pytest.importorskip("markdown_it").MarkdownIt().enable(["table", "strikethrough"])
 
 
 @pytest.fixture(scope="module")
@@ -37,8 +40,8 @@ def bare(body):
     )
 
 
-def test_names_stay_text_in_html_and_markdown(document):
-    for page in (document.to_html(), MARKDOWN.render(document.to_markdown())):
+def test_names_stay_text_in_html_and_markdown(document, markdown):
+    for page in (document.to_html(), markdown.render(document.to_markdown())):
         found = [html.unescape(cell) for cell in re.findall(r"<td[^>]*>([^<]*)</td>", page)]
         assert {*NAMES, *map(str.strip, MODELS)} <= set(map(str.strip, found))
         assert not re.search("<(script|i|ol|em)>", page)
@@ -59,14 +62,14 @@ def test_styles_do_not_leak_into_a_notebook(document):
     assert "<body" not in fragment
 
 
-def test_figures_are_written_beside_a_path_only(document, tmp_path, monkeypatch):
+def test_figures_are_written_beside_a_path_only(document, markdown, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert "![" not in document.to_markdown()
     assert "includegraphics" not in document.to_latex()
     assert list(tmp_path.iterdir()) == []
     (tmp_path / "out").mkdir()
     for name in ("größe (1).md", "grüße (1).md"):
-        links = re.findall('src="(.*?)"', MARKDOWN.render(document.to_markdown(f"out/{name}")))
+        links = re.findall('src="(.*?)"', markdown.render(document.to_markdown(f"out/{name}")))
         assert [(tmp_path / "out" / link).read_bytes()[1:4] for link in links] == [b"PNG"] * 3
     assert len(list(tmp_path.glob("out/*.png"))) == 6
 
@@ -82,6 +85,14 @@ def test_latex_compiles_with_and_without_its_figures(document, tmp_path, pdflate
     for alone in (text, document.to_latex()):
         (tmp_path / "alone" / "a.tex").write_text(alone, encoding="utf-8")
         pdflatex(tmp_path / "alone" / "a.tex")
+
+
+def test_long_names_and_long_tables_fit_the_page(tmp_path, pdflatex):
+    names = [f"a_long_name_{'with_many_parts_' * 3}{k}" for k in range(28)]
+    data = pd.DataFrame(np.random.default_rng(0).normal(size=(600, 29)), columns=["y", *names])
+    text = smz.report("y~" + "+".join(names), data).to_latex(tmp_path / "a.tex")
+    assert r"\begin{longtable}" in text
+    assert "Overfull" not in pdflatex(tmp_path / "a.tex")
 
 
 def test_summaries_compile_with_booktabs_alone(document, fits, tmp_path, pdflatex):
@@ -109,5 +120,5 @@ def test_latex_keeps_letters_and_breaks_ligatures():
 
 @settings(derandomize=True, deadline=None, max_examples=400)
 @given(st.text("a1 .)-+=*_`#>|[]()!<&;~$\\ö", min_size=1, max_size=8).filter(str.strip))
-def test_markdown_prints_any_text(text):
-    assert html.unescape(MARKDOWN.render(markdown_text(text))) == f"<p>{text.strip()}</p>\n"
+def test_markdown_prints_any_text(markdown, text):
+    assert html.unescape(markdown.render(markdown_text(text))) == f"<p>{text.strip()}</p>\n"

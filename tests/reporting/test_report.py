@@ -142,6 +142,7 @@ def test_parts_that_cannot_be_had_are_explained(data):
     assert "no estimated coefficients" in str(
         smz.report(smz.from_predictions(data.y, data.x, data.z))
     )
+    assert "no valid tests" in str(smz.report(smf.ols(LINE, data).fit_regularized(alpha=0.1)))
     assert "Not shown: C(firm) (49 coefficients)" in str(smz.report("y ~ x + C(firm)", data))
 
 
