@@ -34,6 +34,7 @@ class AdditiveModel:
 
     Examples
     --------
+    >>> import numpy as np
     >>> rng = np.random.default_rng(0)
     >>> x, z = rng.uniform(-2, 2, (2, 5000))
     >>> data = {"y": np.sin(x) + z**2 + rng.normal(0, 0.1, 5000), "x": x, "z": z}

@@ -87,7 +87,10 @@ def right_model(kind, seed):
     return sample().assign(x=x, z=z, y=x + z + noise)
 
 
-@through([*TAKE_FITS], but=["onestep", "compare"])
+CALIBRATED = ["debiased", *TESTS, "decomposition", "rav", "bootstrap"]
+
+
+@through(CALIBRATED)
 def test_awkward_covariates_do_not_condemn_a_right_model(entry):
     condemns = {
         "debiased": lambda r: r.conf_int()[0] > 0,
@@ -96,16 +99,19 @@ def test_awkward_covariates_do_not_condemn_a_right_model(entry):
             not r.conf_int().loc["x"].iloc[0] < 1 < r.conf_int().loc["x"].iloc[1]
         ),
     }.get(entry, lambda r: r.pvalue <= 0.05)
-    alarms = [
-        [condemns(run(entry, right_model(kind, 3 * k + seed))) for seed in range(3)]
+    results = [
+        run(entry, right_model(kind, 3 * k + seed))
         for k, kind in enumerate(COVARIATES)
+        for seed in range(3)
     ]
+    assert np.isfinite([figures(entry, result) for result in results]).all()
+    alarms = np.reshape([condemns(result) for result in results], (-1, 3))
     # A 5% test passes both limits 98 times in 100.
     assert np.sum(alarms) <= 3
     assert np.sum(alarms, axis=1).max() < 3
 
 
-@through()
+@through(but=CALIBRATED)
 @pytest.mark.parametrize("kind", COVARIATES)
 def test_awkward_covariates_give_a_finite_result(entry, kind):
     result = run(entry, right_model(kind, 0))
@@ -124,7 +130,7 @@ def test_replicated_x_agrees_with_pure_error(entry):
     assert_allclose(measure(entry, data, "y ~ x"), 1 - means.scale / line.scale, atol=0.025)
 
 
-@through(but=["onestep", "NonlinearModel", "LatticeAR", "density", *SERIES])
+@through(but=["NonlinearModel", "LatticeAR", "density", *SERIES])
 def test_copies_of_rows_are_no_evidence(entry):
     data = sample(bend=0.3)
     options = {"reps": 999} if entry == "bootstrap" else {}

@@ -173,7 +173,8 @@ def test_a_frame_edited_after_the_fit_misleads_no_tool(entry, edit):
 def with_holes(data):
     """Put incomplete rows between the others, and repeat the labels."""
     longer = pd.concat([data, data.head(9).assign(z=np.nan)]).sort_index(kind="stable")
-    return longer.set_axis(np.arange(len(longer)) % 50)
+    # formulaic cannot fit a frame in which a complete row has an incomplete one's label.
+    return longer.set_axis(np.where(longer.z.isna(), -1, np.arange(len(longer)) % 50))
 
 
 def from_namespace(data):
