@@ -1,8 +1,12 @@
 """What a speed case is, and how it is timed."""
 
+import os
+import subprocess
+import tempfile
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 
 
 @dataclass(frozen=True)
@@ -29,11 +33,48 @@ class RCall:
     data: object
 
 
-def best_time(call, budget=2.0):
-    """Return the fastest of the runs that fit in ``budget`` seconds, or of one long run."""
+_BUDGET, _MOST_RUNS = 2.0, 25
+_R_SCRIPT = """
+suppressMessages(library({package}))
+d <- as.data.frame(matrix(readBin("{path}", "double", {size}), ncol = {width}, byrow = TRUE))
+names(d) <- c({names})
+times <- c()
+while (sum(times) < {budget} && length(times) < {most}) {{
+    start <- Sys.time()
+    capture.output(invisible({{ {code} }}))
+    times <- c(times, as.numeric(Sys.time() - start, units = "secs"))
+}}
+cat(min(times))
+"""
+
+
+def best_time(call):
+    """Return the fastest of the runs that fit in two seconds, or the time of one long run."""
+    if isinstance(call, RCall):
+        return _best_time_in_r(call)
     times = []
-    while sum(times) < budget and len(times) < 25:
+    while sum(times) < _BUDGET and len(times) < _MOST_RUNS:
         start = time.perf_counter()
         call()
         times.append(time.perf_counter() - start)
     return min(times)
+
+
+def _best_time_in_r(call):
+    with tempfile.TemporaryDirectory() as folder:
+        data, script = Path(folder, "data"), Path(folder, "script.R")
+        call.data.to_numpy(float).tofile(data)
+        script.write_text(
+            _R_SCRIPT.format(
+                package=call.package,
+                code=call.code,
+                path=data.as_posix(),
+                size=call.data.size,
+                width=call.data.shape[1],
+                names=", ".join(f'"{name}"' for name in call.data),
+                budget=_BUDGET,
+                most=_MOST_RUNS,
+            )
+        )
+        command = [os.environ.get("RSCRIPT", "Rscript"), str(script)]
+        return float(subprocess.run(command, check=True, capture_output=True).stdout.split()[-1])

@@ -6,37 +6,14 @@ import numpy as np
 import pandas as pd
 
 import statsmodels_zeta as smz
-from benchmarks.timing import Case, RCall
+from benchmarks.peers import fast_lpr, kern_smooth, kernel_reg, r_np
+from benchmarks.timing import Case
 
 
 def simulate(n, d):
     rng = np.random.default_rng(0)
     x = pd.DataFrame(rng.uniform(size=(n, d)), columns=[f"x{k}" for k in range(d)])
     return x, np.sin(6 * x).sum(axis=1).rename("y") + rng.normal(size=n)
-
-
-def kernel_reg(x, y):
-    from statsmodels.nonparametric.kernel_regression import KernelReg
-
-    return lambda: KernelReg(y, x, "c" * x.shape[1], bw="cv_ls").fit()
-
-
-def r_np(x, y):
-    formula = "y ~ " + " + ".join(x)
-    search = f"npregbw({formula}, data = d, regtype = 'll', ckertype = 'epanechnikov')"
-    return RCall("np", f"options(np.messages = FALSE); npreg({search})", x.assign(y=y))
-
-
-def kern_smooth(x, y):
-    code = "fit <- locpoly(d$x0, d$y, bandwidth = dpill(d$x0, d$y)); approx(fit$x, fit$y, d$x0)"
-    return RCall("KernSmooth", code, x.assign(y=y))
-
-
-def fast_lpr(x, y):
-    from fastlpr import cv_fastlpr
-
-    widths = np.outer(np.geomspace(0.02, 1, 20), np.ones(x.shape[1]))
-    return lambda: cv_fastlpr(x.to_numpy(), y.to_numpy(), widths, {"order": 1})
 
 
 def prepare(peer, n, d):

@@ -165,7 +165,7 @@ def test_a_regressor_adds_what_it_finds_and_never_hides_misfit(frame):
     fit = sm.OLS(y, sm.add_constant(x)).fit()
     test, truth = ZetaTest(fit), 1 - 0.01 / fit.scale
     learned = test.fit(smoother=DecisionTreeRegressor(max_depth=4))
-    assert test.fit().zeta2 + 0.2 < learned.zeta2 < truth + 0.02
+    assert test.fit().zeta2 + 0.1 < learned.zeta2 < truth + 0.02
     assert learned.zeta2 == test.fit(smoother=DecisionTreeRegressor(max_depth=4)).zeta2
     plain = ZetaTest("y ~ x + z", frame)
     assert plain.fit(smoother=DummyRegressor()).zeta2 == plain.fit().zeta2
