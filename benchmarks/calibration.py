@@ -120,8 +120,12 @@ def correct_cells():
 
 
 def _right_and_wrong(designs, indices, coverage, mean, false_alarms):
+    seen = set()
     for design in designs:
-        yield design, at_most(mean=mean, false_alarms=false_alarms)
+        # Right models differ only in their covariates and errors.
+        if (kind := (type(design), design.covariates, design.errors)) not in seen:
+            yield design, at_most(mean=mean, false_alarms=false_alarms)
+        seen.add(kind)
         for index in indices:
             yield replace(design, index=index), at_least(coverage=coverage)
 
@@ -131,6 +135,7 @@ def skewed_cells():
     designs = [
         Design("log-normal x", 500, dg.lognormal, sine),
         Design("log-normal x, logarithm", 500, dg.lognormal, lambda x: np.log(x[:, 0])),
+        Design("log-normal x, root", 500, dg.lognormal, lambda x: np.sqrt(x[:, 0])),
         Design("sd growing with x", 500, errors=dg.growing),
         Design("log-normal x, sd growing", 500, dg.lognormal, sine, dg.growing),
         Design(

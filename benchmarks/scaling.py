@@ -27,7 +27,8 @@ print(imported - start, loaded - start, time.perf_counter() - loaded)
 
 
 def start_up():
-    print("| process | import, s | with ZetaTest's modules, s | first call, s |\n|---|--:|--:|--:|")
+    print("| process | import, s | with ZetaTest's modules, s | first call, s |")
+    print("|---|--:|--:|--:|")
     with tempfile.TemporaryDirectory() as cache:
         for name in ("the first ever", "a later one"):
             environment = os.environ | {"NUMBA_CACHE_DIR": cache}
@@ -36,9 +37,8 @@ def start_up():
 
 
 def growth():
-    print(
-        "\n| d | 1 million, s | 10 million, s | growth | peak doubles a row |\n|---|--:|--:|--:|--:|"
-    )
+    print("\n| d | 1 million, s | 10 million, s | growth | peak doubles a row |")
+    print("|---|--:|--:|--:|--:|")
     for d in (1, 2, 3):
         analysis(*simulate(50_000, d))()
         small = best_time(analysis(*simulate(10**6, d)))

@@ -15,6 +15,8 @@ from statsmodels.iolib.table import SimpleTable
 from statsmodels_zeta.display.escaping import csv_text, latex_text
 
 _WIDTH = 78
+_PLAIN = "tex2jax_ignore mathjax_ignore"  # or a notebook would typeset a name such as $x$
+_TABLE = f'<table class="simpletable {_PLAIN}">'
 Grid = list[list[str]]
 
 
@@ -102,13 +104,15 @@ class Summary(statsmodels_summary.Summary):
             inner = (f"<{t}>{html.escape(c)}</{t}>" for t, c in zip(tags, cells, strict=True))
             return f"<tr>{''.join(inner)}</tr>"
 
-        parts = ['<table class="simpletable">', f"<caption>{html.escape(self.title)}</caption>"]
+        parts = [_TABLE, f"<caption>{html.escape(self.title)}</caption>"]
         parts += [row(cells, ["th", "td"] * 2) for cells in self._facts] + ["</table>"]
         for header, *body in self._grids:
-            parts += ['<table class="simpletable">', row(header, ["th"] * len(header))]
+            parts += [_TABLE, row(header, ["th"] * len(header))]
             parts += [row(cells, ["th"] + ["td"] * (len(cells) - 1)) for cells in body]
             parts.append("</table>")
-        return "\n".join(parts + [f"<p>{html.escape(note)}</p>" for note in self._notes])
+        return "\n".join(
+            parts + [f'<p class="{_PLAIN}">{html.escape(note)}</p>' for note in self._notes]
+        )
 
     def as_latex(self) -> str:
         """Return LaTeX, which needs the booktabs package."""

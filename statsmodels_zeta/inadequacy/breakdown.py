@@ -60,7 +60,10 @@ class Breakdown:
 
     def summary(self) -> Summary:
         """Return the parts as a table."""
-        facts = [("zeta2", float(self.parts.sum())), ("Covariates", len(self.parts) - 1)]
+        facts = [
+            ("zeta2", float(self.parts.sum())),
+            ("Covariates", int(np.sum(self.parts.index != REMAINDER))),
+        ]
         order = "Covariates are freed one at a time, the most useful first."
         return Summary(
             "Inadequacy by Covariate", facts, [self.summary_frame()], [order, self.conclusion]
@@ -98,11 +101,11 @@ def break_down(sample: Sample, estimate: Estimate) -> Breakdown:
         errors.append(sqrt(2 * sizes @ sizes + 4 * parts[-1] * sizes.sum() / max(len(sizes), 1)))
     # The parts come from a search of their own, and so are scaled to fit the index.
     additive = sum(parts)
-    parts = (
-        [index] if len(parts) == 1 else [part * min(1, index / (additive or 1)) for part in parts]
-    )
+    if len(parts) == 1:
+        return Breakdown(pd.Series([index], names), pd.Series([law.error], names))
+    parts = [part * min(1, index / (additive or 1)) for part in parts]
     # The remainder has the index's noise and not the curves', but is never known more exactly.
-    rest = sqrt(max(law.error**2 - np.sum(np.square(errors)), law.error**2 / 4)) * (len(parts) > 1)
+    rest = sqrt(max(law.error**2 - np.sum(np.square(errors)), law.error**2 / 4))
     labels = [*names, REMAINDER]
     return Breakdown(
         pd.Series([*parts, max(index - sum(parts), 0.0)], labels),

@@ -1,11 +1,11 @@
 """The law of the default estimate, from what its search found."""
 
 from dataclasses import replace
-from math import exp, expm1, log, log1p, sqrt
+from math import exp, expm1, inf, log, log1p, sqrt
 
 import numpy as np
 
-from statsmodels_zeta.core.arrays import FloatArray
+from statsmodels_zeta.core.arrays import FloatArray, as_floats
 from statsmodels_zeta.core.compute import compiled
 from statsmodels_zeta.inadequacy.inference import InvertedLaw
 from statsmodels_zeta.inadequacy.noise import Noise, restored_sum
@@ -18,6 +18,8 @@ from statsmodels_zeta.variance.dependence import Dependence
 # towards zero, by half where the added error is this large. The limits do not move.
 _LARGE_ERROR = 0.05
 _FEWEST_DOF = 4.0
+# Rows are far beyond this many standard deviations. The weight is set by simulation.
+_FAR_DEVIATIONS, _TAIL_WEIGHT, _MOST_TAIL = 2.5, 8.0, 1.0
 # The misfit's shape is trusted up to this multiple of its fitted size. Beyond, it is taken to be no
 # more peaked than this kurtosis.
 _STRETCH, _ORDINARY_KURTOSIS = 3.0, 5.0
@@ -59,7 +61,11 @@ def debiased_law(search: Search, dependence: Dependence) -> tuple[InvertedLaw, F
     centre = guarded + _ramp(evidence, 2, 3) * (plain - guarded) / max(noise.unevenness, 1) ** 2
     unresolved = min(_ramp(evidence, 1, 3) * search.unresolved, 0.5)
     allowance = -log1p(-max(unresolved, min(search.overlooked, 0.99)))
-    law = replace(law, centre=float(centre), upper_centre=float(max(guarded, plain) + allowance))
+    allowance += log1p(max(-expm1(-plain), 0) * _tail_misfit(search))
+    # Under dependence, an estimate below zero more likely means that the noise was overstated.
+    deleted = shift - log(max(noise.deleted_share, 1e-300))
+    highest = max(guarded, plain, deleted, -inf if noise.correlation is None else 0.0)
+    law = replace(law, centre=float(centre), upper_centre=float(highest + allowance))
     added = max(law.scatter - 2 * searched / (spare * (spare + searched)), 0)
     pull = (1 - _ramp(evidence, 1, 3)) * min(added / (added + _LARGE_ERROR**2), 0.9)
     return replace(
@@ -90,6 +96,29 @@ def rival_law(
         dof=dependence.dof if law is _CERTAIN_ZERO else law.dof,
     )
     return _with_first_order(moved, search, rival, dependence)
+
+
+def _tail_misfit(search: Search) -> float:
+    """Return an allowance for misfit beyond the furthest rows, as a multiple of that found.
+
+    If misfit grows along a heavy tail, most samples miss the rare rows that hold much of it. The
+    allowance rises with the misfit at far rows, and with their share of a covariate's variance.
+    """
+    sample = search.split.sample
+    misfit = sample.inside(sample.scaled(misfit_of(search, sample)))
+    columns = (sample.inside(c.values) for c in sample.fit.covariates if c.levels is None)
+    far = max((_far_misfit(as_floats(x), as_floats(misfit)) for x in columns), default=0.0)
+    return min(_TAIL_WEIGHT * far * sample.count / max(float(misfit @ misfit), 1e-300), _MOST_TAIL)
+
+
+@compiled
+def _far_misfit(values: FloatArray, misfit: FloatArray) -> float:
+    centre, total = values.mean(), 0.0
+    variation = values.var() * len(values)
+    for i in range(len(values)):
+        excess = (values[i] - centre) ** 2 / variation - _FAR_DEVIATIONS**2 / len(values)
+        total += (max(excess, 0.0) * misfit[i]) ** 2
+    return total
 
 
 def _ramp(value: float, low: float, high: float) -> float:

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtr, stdtrit
 
+from statsmodels_zeta.core.arrays import FloatArray
 from statsmodels_zeta.core.checks import check_fraction, check_keys
 from statsmodels_zeta.display.escaping import plot_text
 from statsmodels_zeta.display.intervals import plot_intervals
@@ -68,7 +69,7 @@ class Difference:
     def conf_int(self, alpha: float = 0.05) -> tuple[float, float]:
         """Return the two-sided interval ``(low, high)``."""
         margin = self.bse * float(stdtrit(self.dof, 1 - check_fraction("alpha", alpha) / 2))
-        return self.estimate - margin, self.estimate + margin
+        return max(self.estimate - margin, -1.0), min(self.estimate + margin, 1.0)
 
     def __str__(self) -> str:
         (first, second), (low, high) = self.names, self.conf_int()
@@ -76,6 +77,23 @@ class Difference:
             f"zeta2 of {first} less {second}: {self.estimate:.4f}, 95% interval [{low:.4f}, "
             f"{high:.4f}]; H0: equal, p-value = {self.pvalue:.3g}"
         )
+
+
+def _paired_error(better: Entry, worse: Entry) -> tuple[FloatArray, float]:
+    """Return the influence values of a debiased difference, and its variance beyond theirs.
+
+    The difference is (1 − ζ²)(1 − r), for the better model's index and the ratio r of the models'
+    residual variations.
+    """
+    left, gap = 1 - better.results.zeta2, worse.results.zeta2 - better.results.zeta2
+    errors = np.zeros(len(better.snapshot.resid))
+    low, high = (entry.snapshot.sample().influence(0.0, errors) for entry in (better, worse))
+    influence = (left - gap) * (high - low) - gap / (left or 1) * better.estimate.influence
+    law, terms = better.estimate.law, better.estimate.terms or 1
+    assert isinstance(law, InvertedLaw)
+    # Between two right models, only the noise in their extra parameters is left.
+    extra = abs(better.snapshot.rank - worse.snapshot.rank) / terms
+    return influence, law.scatter * (gap**2 + extra * left * (left - gap))
 
 
 class ComparisonResults:
@@ -124,20 +142,14 @@ class ComparisonResults:
         """
         check_keys("difference", dict.fromkeys([a, b]), list(self.results))
         first, second = self._entries[a], self._entries[b]
-        influences = [
-            entry.snapshot.sample().influence(
-                entry.results.zeta2, entry.snapshot.resid - entry.estimate.misfit
+        influence, variance = first.estimate.influence - second.estimate.influence, 0.0
+        if isinstance(first.estimate.law, InvertedLaw):
+            influence, variance = _paired_error(
+                *sorted([first, second], key=lambda e: e.results.zeta2)
             )
-            for entry in (first, second)
-        ]
-        dependence, law, rows = first.estimate.dependence, first.estimate.law, len(influences[0])
+        dependence = first.estimate.dependence
+        variance += dependence.long_run(influence)[0, 0] / len(influence) ** 2
         estimate = first.results.zeta2 - second.results.zeta2
-        variance = dependence.long_run(influences[0] - influences[1])[0, 0] / rows**2
-        if isinstance(law, InvertedLaw) and first.estimate.terms:
-            # Between two right models, only the noise in their extra parameters is left.
-            extra = abs(first.snapshot.rank - second.snapshot.rank) / first.estimate.terms
-            noise = (1 - first.results.zeta2) * (1 - second.results.zeta2)
-            variance += law.scatter * (estimate**2 + extra * noise)
         return Difference((a, b), estimate, sqrt(max(variance, 0)), dependence.dof)
 
     def differences(self, alpha: float = 0.05) -> pd.DataFrame:

@@ -88,7 +88,7 @@ def search_misfit(
 def _search_beside_regressor(
     space: Space, search: Search, dependence: Dependence, options: Options
 ) -> tuple[Space, Search]:
-    """Search again once cross-fitted predictions are taken out, and keep that if less noise is left.
+    """Search again without the cross-fitted predictions, and keep that if less noise is left.
 
     A regressor alone would miss part of the misfit, and so could validate a wrong model.
     """

@@ -6,7 +6,6 @@ from statsmodels_zeta.core.arrays import FloatArray
 from statsmodels_zeta.inadequacy.inference import Law
 from statsmodels_zeta.variance.dependence import Dependence
 
-
 SATURATED = "The model has a parameter for every cell, so nothing is left to test."
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import chdtrc
 
-from statsmodels_zeta.core.arrays import FloatArray
+from statsmodels_zeta.core.arrays import FloatArray, IntArray
 
 # Twice the terms find this share as much again of a jump along a curve, the slowest decay allowed.
 _SLOWEST_DECAY = 0.72
@@ -55,21 +55,22 @@ class Frontier:
         ratio = min(gain / max(self._shell(self._quarter, 1)[0], gain), _SLOWEST_DECAY)
         return gain * ratio / (1 - ratio)
 
+    def outstanding(self) -> IntArray:
+        """Return those of the next terms whose scores stand out by themselves."""
+        return np.flatnonzero(chdtrc(1, self.scores) * len(self.scores) <= self.significance / 2)
+
     def promise(self) -> tuple[int, float]:
         """Return the last of the next terms that is worth adding, and the misfit up to it."""
         counts = np.arange(1, len(self.scores) + 1)
         running = np.cumsum(self.scores)
         # Neighbouring terms are correlated, so sums of their scores vary twice as much as a χ².
         runs = chdtrc((counts + 1) / 2, running * (counts + 1) / (2 * counts)).min()
-        single = chdtrc(1, self.scores.max()) * len(counts)
-        if min(runs * (1 + np.log(len(counts))), single) > self.significance / 2:
+        alone = float(self.scores[self.outstanding()].sum())
+        if runs * (1 + np.log(len(counts))) > self.significance / 2 and not alone:
             return 0, 0.0
-        # Go as far as each further term still pays for itself.
-        reach = int(np.argmax(running - 2.5 * counts))
-        if single <= self.significance / 2:
-            reach = max(reach, int(np.argmax(self.scores)))
-        found = max(running[reach] - counts[reach], self.scores[: reach + 1].max())
-        return reach, float(found * self.score_level)
+        # Go as far as further terms pay for themselves. One huge score pays for only a few.
+        reach = int(np.argmax(np.cumsum(np.minimum(self.scores, 40) - 2.5)))
+        return reach, float(max(running[reach] - counts[reach], alone) * self.score_level)
 
     def unresolved(self, is_whole: bool) -> float:
         """Return an allowance for the misfit past the searched terms.

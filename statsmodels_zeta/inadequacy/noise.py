@@ -122,6 +122,9 @@ class Noise:
     guarded_share : float
         The same, from products of different rows only. It is unbiased for a right model whatever
         the variances, but overlooks misfit at isolated rows.
+    deleted_share : float
+        The same as ``share``, with each residual as it would be had the model not been fitted to
+        its row. A model bends towards far rows, and so hides the misfit there.
     unevenness : float
         The error variance where leverage is high, over its mean. Near 1, ``share`` is unbiased.
     total : float
@@ -138,6 +141,7 @@ class Noise:
 
     share: float
     guarded_share: float
+    deleted_share: float
     unevenness: float
     total: float
     levels: FloatArray
@@ -161,18 +165,26 @@ def weigh_noise(split: Split, dependence: Dependence | None, working: Working) -
     share = total / restored_sum(float(resid @ resid), model_free.sum(), sample)
     variances, sums = _row_variances(resid, rest, model_free, leverage, min(share, 1.0))
     if split.searched == 0:
-        return Noise(1.0, 1.0, 1.0, total, np.empty(0), 0.0, 1.0, correlation)
-    whole, guarded, rough, left, isolated, isolation = sums
-    own = [leverage] * 2 if correlation is None else [_paired(x, x) for x in (probes, images)]
-    own_rows = np.einsum("i,i,i,i", variances, variances, *own)
+        return Noise(1.0, 1.0, 1.0, 1.0, total, np.empty(0), 0.0, 1.0, correlation)
+    whole, guarded, deleted, rough, left, isolated, isolation = sums
     levels, squared_norm = split.by_direction(images, variances)
+    # A row's product with itself is no part of the statistic.
+    own_rows = np.einsum("i,i,i,i", variances, variances, leverage, leverage)
+    if correlation is not None:
+        # Its variance's own error spreads to its neighbours too. But a run of large errors looks
+        # the same, so that may cancel only part of the norm.
+        sizes = _paired(probes, probes), _paired(images, images)
+        wider = np.einsum("i,i,i,i", variances, variances, *sizes)
+        own_rows = max(own_rows, min(wider, 0.6 * squared_norm))
     levels = np.maximum(levels, 0.2 * abs(levels.mean()))
     # These floors matter only where the search has nearly exhausted the rows.
     left = max(left, 0.05 * rough)
     spread = max(squared_norm - own_rows, 0.25 * left / rough * levels.sum() ** 2 / len(levels))
+    mean_free = max(1 - split.model_rank / count, 0.5)
     return Noise(
         share=share,
         guarded_share=float(rest @ rest) / max(guarded, 0.05 * whole),
+        deleted_share=share if correlation else total / (deleted * mean_free),
         unevenness=isolated / max(isolation, 1e-9) * count / (total or 1),
         total=total,
         levels=levels,
@@ -185,23 +197,24 @@ def weigh_noise(split: Split, dependence: Dependence | None, working: Working) -
 @compiled
 def _row_variances(
     resid: FloatArray, rest: FloatArray, model_free: FloatArray, leverage: FloatArray, share: float
-) -> tuple[FloatArray, tuple[float, float, float, float, float, float]]:
+) -> tuple[FloatArray, tuple[float, ...]]:
     """Return each row's rough error variance, and the sums over rows that go with it."""
     variances = np.empty(len(rest))
-    whole = guarded = rough = left = isolated = isolation = 0.0
+    whole = guarded = deleted = rough = left = isolated = isolation = 0.0
     for i in range(len(rest)):
         free = model_free[i] - leverage[i]
-        square = resid[i] ** 2 / max(model_free[i], 1e-6)
+        square = resid[i] ** 2 / max(model_free[i], 0.05)
         # An isolated row's rest says little of its variance, so its whole residual fills in.
         variance = rest[i] ** 2 + share * square * min(max(1 - free, 0.0), 1.0)
         variances[i] = variance
         whole += square
         guarded += free * square
+        deleted += square / max(model_free[i], 0.5)
         rough += variance
         left += free * variance
         isolated += leverage[i] * rest[i] ** 2
         isolation += leverage[i] * free
-    return variances, (whole, guarded, rough, left, isolated, isolation)
+    return variances, (whole, guarded, deleted, rough, left, isolated, isolation)
 
 
 def _paired(left: FloatArray, right: FloatArray) -> FloatArray:

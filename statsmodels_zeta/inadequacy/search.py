@@ -26,6 +26,7 @@ _NEGLIGIBLE = 0.15
 GROSS_MISFIT = 0.25  # as a share of the noise
 # Terms up to this share of index × rows add 4% to the standard error; rows × terms² is their work.
 _SPARE_SHARE, _SPARE_WORK = 0.16, 1e8
+_SCREENING_WORK = 3e8  # rows × higher interactions of many covariates
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,8 +93,9 @@ def _thinned(split: Split, pattern: Pattern) -> Split:
         # Once cut, a clear wave would pass for correlated noise and never be found again.
         variance = split.rest @ split.rest / max(1 - absorbed.sum(), 0.1)
         scores = split.projection.effects[split.model_rank :] ** 2 / (variance * absorbed + 1e-300)
-        reach, size = Frontier(scores[:0], scores[:0], scores[kept:most], 1.0, _LEVEL).promise()
-        kept += (reach + 2) * (size > 0)
+        cut = Frontier(scores[:0], scores[:0], scores[kept:most], 1.0, _LEVEL)
+        reach, size = cut.promise()
+        kept += (max(reach, cut.outstanding().max(initial=0)) + 2) * (size > 0)
     return _first(split, min(most, kept))
 
 
@@ -139,7 +141,7 @@ def refine(
             row_share * (sample.count - split.model_rank) - split.searched,
             max(split.searched, 1) * (MOST_SHARE / max(spent, 1e-9) - 1),
         )
-        if not wanted or room < max(1, 0.1 * split.searched) or not remaining:
+        if not wanted or room < max(1, min(len(wanted), 0.1 * split.searched)) or not remaining:
             break
         projection = split.projection.extended(sorted(wanted, key=wanted.__getitem__)[: int(room)])
         split.release()
@@ -197,6 +199,7 @@ def _extensions(
         reach, promise = frontier.promise()
         overlooked = max(overlooked, promise)
         if promise > negligible:
+            wanted.update((candidates[k], -frontier.scores[k]) for k in frontier.outstanding())
             length = max(length, 1.2 * (family.terms.index(candidates[reach]) + 1) + 1)
         if length:
             new = [t for t in family.terms[front : family.cut(length)] if t not in projection.seen]
@@ -214,11 +217,12 @@ def _front(family: Family, projection: Projection) -> int:
 def _horizon(space: Space, family: Family, front: int) -> int:
     """Return how far into a family to look ahead: furthest where that is cheapest."""
     if len(space.covariates) == 1:
-        return max(2 * front, 400)
+        return max(2 * front, 400 if space.design.cells is None else 1200)
     if len(family.variables) == 1:
         return max(2 * front, 48 if len(space.covariates) <= 3 else 24)
     if len(family.variables) == len(space.covariates):
-        return family.cut(max(2 * front + 10, 300 if space.smoother == "local" else 0))
+        wide = 300 if len(space.covariates) <= 3 else _SCREENING_WORK / space.design.point_count
+        return family.cut(max(2 * front + 10, wide))
     return family.cut(2 * front + 5)
 
 

@@ -20,6 +20,7 @@ from statsmodels_zeta.smoothing.terms import Catalogue, Family, Variable
 MOST_TERMS = 2000
 MOST_COVARIATES = 100
 _FULL_SURFACE_COVARIATES = 3
+_MOST_SCREENED = 1500  # enough for the three-way products of twenty dummies
 # Rows share a point where their positions agree to this many parts.
 _FINE_BINS = 4096
 
@@ -85,9 +86,11 @@ class Space:
         count = len(self.covariates)
         found = self.curves(most if count == 1 else min(most, 150))
         if self.smoother != "additive" and count > 1:
-            found.append(self.catalogue.family(self.indices, most))
+            found.append(
+                self.catalogue.family(self.indices, most if count <= 3 else _MOST_SCREENED)
+            )
             if count > 2:
-                found += self.catalogue.pairs(self.indices, min(most, 150))
+                found += self.catalogue.pairs(self.indices, min(most, 150 if count <= 12 else 50))
         return [family for family in found if family.terms]
 
     def powers(self, degree: int | None) -> list[Term]:
@@ -115,6 +118,9 @@ class Space:
         numeric = sum(not variable.is_factor for variable in self.catalogue.variables)
         share = 1.0 if self.smoother == "additive" or len(self.axes) == 1 else 0.3
         order = int(np.clip(share * budget / max(numeric, 1), 3, budget if share == 1 else 12))
+        if numeric > 1 and 9 * numeric > rows:
+            # There is room for no more than a parabola in each covariate, in its own units.
+            return [t for j in self.indices for k in (1, 2) for t in self.catalogue.powers([j], k)]
         order = min(order, max(2, rows // (3 * max(numeric, 1))))
         chosen = dict.fromkeys(self.powers(degree))
         for family in self.curves(order):
@@ -130,6 +136,8 @@ class Space:
             for group in chain([products], joint.groups()):
                 new = [term for term in group if term not in chosen]
                 if len(chosen) + len(new) / 2 > budget or len(chosen) + len(new) > 1.15 * budget:
+                    # Part of a group favours some covariates, but is better than a bare floor.
+                    chosen.update(dict.fromkeys(new[: max(0, 2 * budget // 3 - len(chosen))]))
                     break
                 chosen.update(dict.fromkeys(new))
         return sorted(chosen, key=self.catalogue.complexity)
@@ -290,11 +298,14 @@ def _fitted_direction(
     The fitted values themselves may depend on variables that are not to be smoothed on.
     """
     fitted = sample.fit.fitted - sample.fit.fitted.mean()
-    if sum(not factor for factor in factors) < 2 or np.ptp(fitted) <= 1e-9 * sample.resid.std():
+    if np.ptp(fitted) <= 1e-9 * sample.resid.std():
         return None
     catalogue = _catalogue(axes, factors)
     design = _design(sample, catalogue, axes, columns, [fitted])
     terms = [t for j in range(len(axes)) for k in (1, 2) for t in catalogue.powers([j], k)]
     terms += [t for j, f in enumerate(factors) if not f for t in catalogue.expand(((j, 1),))]
     projection = Projection.onto(design, ((catalogue.starts[-1], 1),), [(), *terms])
-    return projection.functions(projection.effects[None])[0]
+    direction = projection.functions(projection.effects[None])[0]
+    # Rounding error must not split ties, nor pass for a direction.
+    size = np.ptp(sample.inside(direction))
+    return np.round(direction / size, 9) if size > 1e-6 * np.ptp(fitted) else None

@@ -25,6 +25,8 @@ def conclusion(results: Any, limits: tuple[float, float]) -> str:
     whole = "the residual variation" + " of the squared residuals" * (results.target != "mean")
     if np.isnan(results.bse):
         return f"About {estimate} of {whole} is put down to {cause}, with no measure of doubt."
+    if results.bse == results.zeta2 == 0:
+        return "The model is adequate by construction: it holds all that could be searched."
     if results.verdict == "adequate":
         return (
             f"The model is adequate: with 95% confidence, {cause} accounts for at most {high} of "
@@ -63,7 +65,6 @@ def summarise(results: Any, snapshot: Snapshot, estimate: Estimate, alpha: float
         ("Tolerance", f"{results.tolerance:g}"),
         ("Pearson's eta2", results.eta2),
         ("Relative index", results.relative),
-        ("Kernel", results.kernel),
         ("Rows dropped", snapshot.supplied - results.nobs),
     ]
     if snapshot.region is not None:
@@ -82,7 +83,10 @@ def summarise(results: Any, snapshot: Snapshot, estimate: Estimate, alpha: float
         key: value if isinstance(value, str) else f"{value:.4f}" for key, value in index.items()
     }
     smoothed = pd.DataFrame(
-        {"smoothed on as": map(_kind, snapshot.covariates), "bandwidth": estimate.bandwidth},
+        {
+            "smoothed on as": map(_kind, snapshot.covariates),
+            f"bandwidth ({results.kernel})": estimate.bandwidth,
+        },
         index=results.covariates,
     )
     null = f"H0: zeta2 >= {results.tolerance:g}, so a small p-value validates the model."

@@ -9,6 +9,7 @@ from statsmodels_zeta.core.compute import compiled
 
 # Rounded data has equal rows by chance. Copies are this many times as common as that.
 _EXCESS = 3.0
+_HARMLESS_PAIRS = 0.02  # for each row; they would inflate a smoother's noise by twice that
 
 
 def find_copies(
@@ -30,6 +31,8 @@ def find_copies(
     whole = place.copy()
     _mix(whole, response)
     same_row = _equal_pairs(np.sort(whole))
+    if same_row < _HARMLESS_PAIRS * count:
+        return None
     apart = count * (count - 1) / 2 - same_place
     chance = (_equal_pairs((ordered + 0.0).view(np.uint64)) - same_row) / max(apart, 1)
     # A discrete response shows copies only by nearly never differing at the same place.

@@ -116,7 +116,15 @@ def _cholesky(gram: FloatArray) -> tuple[FloatArray, BoolArray]:
                 value -= row[i] * earlier[i]
             row[j] = value / earlier[j]
             novelty -= row[j] * row[j]
-        if novelty > _LEAST_NOVELTY * gram[k, k]:
+        # Through large weights on earlier terms, the ridge alone can make a term look new.
+        weights, from_ridge = row[:rank].copy(), 0.0
+        for j in range(rank - 1, -1, -1):
+            earlier = factor[j]
+            weight = weights[j] / earlier[j]
+            from_ridge += _RIDGE * weight**2 * gram[kept[j], kept[j]]
+            for i in range(j):
+                weights[i] -= weight * earlier[i]
+        if novelty > _LEAST_NOVELTY * gram[k, k] + 3 * from_ridge:
             row[rank] = np.sqrt(novelty)
             keep[k], kept[rank] = True, k
             rank += 1

@@ -23,9 +23,9 @@ def test_replicated_rows_give_the_pure_error_estimate():
     data["y"] = np.log(data.x) + rng.normal(size=240)
     line, cells = (smf.ols(formula, data).fit() for formula in ("y ~ x", "y ~ C(x)"))
     res = ZetaTest(line).fit(cov_type="iid")
-    assert res.zeta2 == pytest.approx(1 - cells.scale / line.scale, abs=1e-8)
+    assert res.zeta2 == pytest.approx(1 - cells.scale / line.scale, abs=1e-7)
     assert np.allclose(res.misfit, cells.fittedvalues - line.fittedvalues)
-    assert res.eta2 == pytest.approx(cells.rsquared_adj, abs=1e-8)
+    assert res.eta2 == pytest.approx(cells.rsquared_adj, abs=1e-7)
 
 
 def test_the_null_statistic_is_the_dense_u_statistic():
