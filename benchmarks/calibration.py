@@ -251,7 +251,7 @@ STUDIES = {
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--runs", type=int, default=1000)
+    parser.add_argument("--runs", type=int, default=1000, help="a quarter of it where no target")
     parser.add_argument("--only", default="", help="run the studies whose title has this word")
     parser.add_argument("--jobs", type=int, default=-1)
     arguments, misses = parser.parse_args(), 0
@@ -260,7 +260,7 @@ def main():
             continue
         print(f"\n### {title}\n\n| design | {' | '.join(columns)} |\n|---|{'--:|' * len(columns)}")
         for design, targets in cells():
-            found = simulate(design, arguments.runs, arguments.jobs)
+            found = simulate(design, arguments.runs // (1 if targets else 4), arguments.jobs)
             found["of Table 2"] = 1.05 * found["RMSE"] / targets.get("RMSE", (0, np.nan))[1]
             text = {name: "" if np.isnan(x) else f"{x:.3f}" for name, x in found.items()}
             for name, (low, high) in targets.items():

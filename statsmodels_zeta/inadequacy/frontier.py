@@ -1,9 +1,10 @@
 """What the last terms searched, and the next ones, say of the misfit that is left."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
-from scipy.special import chdtrc
+from scipy.special import chdtrc, ndtri
 
 from statsmodels_zeta.core.arrays import FloatArray, IntArray
 
@@ -55,22 +56,27 @@ class Frontier:
         ratio = min(gain / max(self._shell(self._quarter, 1)[0], gain), _SLOWEST_DECAY)
         return gain * ratio / (1 - ratio)
 
+    @cached_property
     def outstanding(self) -> IntArray:
-        """Return those of the next terms whose scores stand out by themselves."""
-        return np.flatnonzero(chdtrc(1, self.scores) * len(self.scores) <= self.significance / 2)
+        """Those of the next terms whose scores stand out by themselves."""
+        return np.flatnonzero(self.scores >= ndtri(self.significance / (4 * len(self.scores))) ** 2)
 
-    def promise(self) -> tuple[int, float]:
-        """Return the last of the next terms that is worth adding, and the misfit up to it."""
+    def promise(self, negligible: float = 0.0) -> tuple[int, float]:
+        """Return how many of the next terms are worth adding, and the misfit that they hold."""
         counts = np.arange(1, len(self.scores) + 1)
         running = np.cumsum(self.scores)
         # Neighbouring terms are correlated, so sums of their scores vary twice as much as a χ².
         runs = chdtrc((counts + 1) / 2, running * (counts + 1) / (2 * counts)).min()
-        alone = float(self.scores[self.outstanding()].sum())
+        alone = float(self.scores[self.outstanding].sum())
         if runs * (1 + np.log(len(counts))) > self.significance / 2 and not alone:
             return 0, 0.0
         # Go as far as further terms pay for themselves. One huge score pays for only a few.
         reach = int(np.argmax(np.cumsum(np.minimum(self.scores, 40) - 2.5)))
-        return reach, float(max(running[reach] - counts[reach], alone) * self.score_level)
+        gains = (running - counts)[: reach + 1] * self.score_level
+        enough = int(np.argmax(gains >= gains[-1] - negligible))
+        # Where misfit fades into the noise, it goes on unseen for a few more terms.
+        length = enough + 1 if enough < reach else round(1.2 * reach + 2)
+        return length, float(max(gains[-1], alone * self.score_level))
 
     def unresolved(self, is_whole: bool) -> float:
         """Return an allowance for the misfit past the searched terms.

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from statsmodels_zeta.core.arrays import FloatArray
-from statsmodels_zeta.core.compute import compiled, row_blocks
+from statsmodels_zeta.core.compute import compiled
 from statsmodels_zeta.inadequacy.sample import Sample
 from statsmodels_zeta.smoothing.projection import Projection
 from statsmodels_zeta.smoothing.series_sums import LANES
@@ -16,6 +16,7 @@ from statsmodels_zeta.variance.dependence import Dependence, random_signs
 
 # Traces are exact while the directions fit in this many numbers; past it, probes mix them.
 _PROBE_ENTRIES = 600_000
+_SANDWICH_ENTRIES = 20_000
 
 
 class Working(NamedTuple):
@@ -78,7 +79,7 @@ class Split:
 
     def release(self) -> None:
         """Free the vectors, before those of a finer split are made."""
-        for name in ("_functions", "probes", "rest"):
+        for name in ("_functions", "_fitted", "probes", "rest"):
             self.__dict__.pop(name, None)
 
     def under(self, correlation: Operator | None) -> Working:
@@ -90,6 +91,15 @@ class Split:
         """Fit the errors' working correlation, and apply it."""
         if pattern is None:
             return self.under(None)
+        if pattern not in self._fitted:
+            self._fitted[pattern] = self._fit(pattern)
+        return self._fitted[pattern]
+
+    @cached_property
+    def _fitted(self) -> dict[Pattern, Working]:
+        return {}
+
+    def _fit(self, pattern: Pattern) -> Working:
         directions = np.vstack([self.sample.scaled(self.sample.basis), self.probes])
         is_exact, rank = len(self.probes) == self.searched, self.model_rank
         found, images = fit_correlation(pattern, self.rest, directions, is_exact, self.sample.count)
@@ -159,7 +169,8 @@ def weigh_noise(split: Split, dependence: Dependence | None, working: Working) -
     correlation, images, rest = working.correlation, working.probes, split.rest
     model_free = 1 - _paired(sample.scaled(sample.basis), working.model)
     if correlation is not None and dependence is not None and split.searched:
-        images *= _excess(split, dependence, _paired(probes, images), np.sum(1 - model_free))
+        excess = _excess(split, dependence, images, len(rest) - model_free.sum())
+        images = images * excess if excess > 1 else images
     leverage, resid = _paired(probes, images), sample.scaled(sample.least_squares_resid)
     total = restored_sum(float(rest @ rest), model_free.sum() - leverage.sum(), sample)
     share = total / restored_sum(float(resid @ resid), model_free.sum(), sample)
@@ -227,10 +238,15 @@ def restored_sum(squares: float, freedom: float, sample: Sample) -> float:
     return float(squares * sample.count / max(freedom - outside, 0.05 * sample.count))
 
 
-def _excess(split: Split, dependence: Dependence, leverage: FloatArray, spent: float) -> float:
+def _excess(split: Split, dependence: Dependence, images: FloatArray, spent: float) -> float:
     """Return the factor by which a sandwich estimate finds more noise than the working model."""
-    groups = row_blocks(len(split.probes), LANES)
-    sandwich = sum(np.trace(dependence.long_run((split.probes[g] * split.rest).T)) for g in groups)
-    working = max(float(split.rest**2 @ leverage), 1e-300)
-    affordable = 0.7 * (split.sample.count - spent) / max(leverage.sum(), 1e-300)
-    return float(max(1.0, min(sandwich / working, affordable)))
+    probes, rest = split.probes, split.rest
+    affordable = 0.7 * (split.sample.count - spent) / max(np.vdot(probes, images), 1e-300)
+    # A sum of probes is a probe too, and with many rows a few of them are precise enough.
+    count = min(len(probes), max(1, _SANDWICH_ENTRIES // len(rest)))
+    sandwich = working = 0.0
+    for first in range(count):
+        scores = probes[first::count].sum(axis=0) * rest
+        sandwich += dependence.long_run(scores)[0, 0]
+        working += np.einsum("i,bi,i->", scores, images[first::count], rest)
+    return float(max(1.0, min(sandwich / max(working, 1e-300), affordable)))

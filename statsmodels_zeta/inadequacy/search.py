@@ -22,7 +22,7 @@ SLIGHT_SHARE, _FLOOR_SHARE, MOST_SHARE = 0.04, 0.35, 0.6
 # Under dependence the floor is cut until it adds this much to the standard error, or this far.
 _FLOOR_ERROR, _FLOOR_TERMS = 0.06, 7
 # Misfit below this many standard errors is not worth more terms.
-_NEGLIGIBLE = 0.15
+_NEGLIGIBLE = 0.3
 GROSS_MISFIT = 0.25  # as a share of the noise
 # Terms up to this share of index × rows add 4% to the standard error; rows × terms² is their work.
 _SPARE_SHARE, _SPARE_WORK = 0.16, 1e8
@@ -94,8 +94,8 @@ def _thinned(split: Split, pattern: Pattern) -> Split:
         variance = split.rest @ split.rest / max(1 - absorbed.sum(), 0.1)
         scores = split.projection.effects[split.model_rank :] ** 2 / (variance * absorbed + 1e-300)
         cut = Frontier(scores[:0], scores[:0], scores[kept:most], 1.0, _LEVEL)
-        reach, size = cut.promise()
-        kept += (max(reach, cut.outstanding().max(initial=0)) + 2) * (size > 0)
+        length, size = cut.promise()
+        kept += max(length, cut.outstanding.max(initial=0) + 2) * (size > 0)
     return _first(split, min(most, kept))
 
 
@@ -196,11 +196,18 @@ def _extensions(
         is_whole = len(family.variables) == len(space.covariates)
         unresolved = max(unresolved, frontier.unresolved(is_whole))
         length = 1.35 * front + 2 if frontier.trend() > negligible else 0.0
-        reach, promise = frontier.promise()
+        worthy, promise = frontier.promise(negligible / 3)
         overlooked = max(overlooked, promise)
         if promise > negligible:
-            wanted.update((candidates[k], -frontier.scores[k]) for k in frontier.outstanding())
-            length = max(length, 1.2 * (family.terms.index(candidates[reach]) + 1) + 1)
+            large = (
+                k
+                for k in frontier.outstanding
+                if frontier.scores[k] * frontier.score_level > negligible / 10
+            )
+            wanted.update((candidates[k], -frontier.scores[k]) for k in large)
+            length = max(
+                length, family.terms.index(candidates[min(worthy, len(candidates)) - 1]) + 1
+            )
         if length:
             new = [t for t in family.terms[front : family.cut(length)] if t not in projection.seen]
             for k, term in enumerate(new):
