@@ -4,9 +4,12 @@ The fit holds the user's live frame, which may have been sorted or rescaled sinc
 """
 
 import ast
+import re
 from collections import ChainMap
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from functools import partial
+from math import inf
 from typing import Any
 
 import numpy as np
@@ -148,6 +151,10 @@ class Recovery:
             found = {term.columns.start: self._read(term) for term in sorted(terms, key=_effort)}
         for term in terms:
             self.columns.update(found[term.columns.start])
+        # Formula engines reorder terms, but a list of bandwidths follows what the user wrote.
+        self.columns = {
+            k: self.columns[k] for k in sorted(self.columns, key=partial(_place, formula))
+        }
         self._is_response = self._response if self._response <= self.columns.keys() else set()
         self.factors = {
             name
@@ -250,6 +257,12 @@ class Recovery:
                 "as they were fitted; covariates= can name the raw ones.",
             )
         return found, notes
+
+
+def _place(formula: Any, name: str) -> float:
+    """Return where the right-hand side first mentions a variable, or infinity."""
+    mention = re.search(rf"(?<!\w){re.escape(name)}(?!\w)", str(formula).partition("~")[2])
+    return mention.start() if mention else inf
 
 
 def _effort(term: Term) -> int:

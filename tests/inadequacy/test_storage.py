@@ -118,6 +118,6 @@ def test_files_of_format_1_still_open(name):
     expected = json.loads((SAVED / "v1.json").read_text())[name]
     found = [res.zeta2, res.bse, res.upper_bound(), res.eta2, res.misfit.iloc[0]]
     assert found == pytest.approx(expected, rel=1e-9)
-    assert (res.cov_type, res.covariates) == (name, ["x", "g"])
+    assert (res.cov_type, res.covariates) == (name, ["g", "x"])
     assert res.conclusion.startswith("The")
     assert res.breakdown().parts.sum() == pytest.approx(res.zeta2)
