@@ -40,6 +40,7 @@ def draw_points(ax: "Axes", x: Any, y: FloatArray) -> None:
     """Draw the data in grey, thinned evenly if there is much of it."""
     step = ceil(len(y) / _MOST_POINTS)
     ax.plot(x[::step], y[::step], ".", color="0.7", markersize=3, zorder=1, rasterized=True)
+    _shorten_dates(ax, x)
 
 
 def draw_band(
@@ -48,6 +49,14 @@ def draw_band(
     """Draw a curve and its band."""
     (line,) = ax.plot(x, curve, label=plot_text(label) if label else None)
     ax.fill_between(x, low, high, color=line.get_color(), alpha=0.25, linewidth=0)
+    _shorten_dates(ax, x)
+
+
+def _shorten_dates(ax: "Axes", x: Any) -> None:
+    if np.asarray(x[:1]).dtype.kind == "M":
+        from matplotlib.dates import ConciseDateFormatter
+
+        ax.xaxis.set_major_formatter(ConciseDateFormatter(ax.xaxis.get_major_locator()))
 
 
 def draw_levels(

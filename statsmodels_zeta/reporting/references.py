@@ -17,7 +17,7 @@ _SOURCES = {
     "80, 549–560.",
     ("El Ghouch, Genton and Bouezmarni", 2013): "El Ghouch, A., Genton, M. G. and Bouezmarni, T. "
     "(2013). Measuring the discrepancy of a parametric model via local polynomial smoothing. "
-    "Scandinavian Journal of Statistics 40, 455–470.",
+    "Scandinavian Journal of Statistics. doi:10.1111/j.1467-9469.2012.00821.x.",
     ("Fan and Gijbels", 1996): "Fan, J. and Gijbels, I. (1996). Local Polynomial Modelling and Its "
     "Applications. Chapman & Hall, London.",
     ("Hong and White", 1995): "Hong, Y. and White, H. (1995). Consistent specification testing via "
