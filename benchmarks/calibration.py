@@ -7,14 +7,12 @@ Prints the Markdown tables of docs/calibration.md, and exits with 1 if a target 
 
 import argparse
 import sys
-from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
-import statsmodels.api as sm
 from joblib import Parallel, delayed
-from scipy.special import expit
 
 from benchmarks import designs as dg
 from benchmarks.designs import Design
@@ -60,34 +58,6 @@ def simulate(design, runs, jobs=1):
         "adequate": np.mean(bound < 0.05),
         "inadequate": np.mean(least > 0.05),
     }
-
-
-@dataclass(frozen=True)
-class LinkDesign(Design):
-    """A logit, or a Poisson model whose exposure is the last covariate."""
-
-    poisson: bool = False
-
-    def _mean(self, x):
-        index = 0.6 * x[:, 0] + 0.4 * x[:, 1] + self.size * np.cos(2 * x[:, 0])
-        return np.exp(x[:, 2] / 3 + index / 2) if self.poisson else expit(index)
-
-    def draw(self, rng, n=None):
-        x = rng.normal(size=(n or self.n, 2 + self.poisson))
-        mean = self._mean(x)
-        return rng.poisson(mean) if self.poisson else 1.0 * (rng.random(len(x)) < mean), x, {}
-
-    def model(self, y, x):
-        exog = sm.add_constant(x[:, :2])
-        if self.poisson:
-            return sm.GLM(y, exog, sm.families.Poisson(), exposure=np.exp(x[:, 2] / 3)).fit()
-        return sm.Logit(y, exog).fit(disp=False)
-
-    @cached_property
-    def truth(self):
-        y, x, _ = self.draw(np.random.default_rng(12345), 400_000)
-        fitted = self.model(y, x).predict()
-        return np.mean((self._mean(x) - fitted) ** 2) / np.mean((y - fitted) ** 2) * bool(self.size)
 
 
 def at_least(**limits):
@@ -202,7 +172,7 @@ def two_sided_cells():
 def link_cells():
     for name in ("logit", "Poisson with exposure"):
         for size in (0, 0.8, 2):
-            design = LinkDesign(name, 1000, size=size, poisson=name != "logit")
+            design = dg.LinkDesign(name, 1000, size=size, poisson=name != "logit")
             yield design, at_least(coverage=0.92)
 
 

@@ -8,6 +8,7 @@ import numpy as np
 import statsmodels.api as sm
 from scipy.signal import lfilter
 from scipy.spatial.distance import cdist
+from scipy.special import expit
 
 _POPULATION = 1_000_000
 _MARGIN = (1 / 0.95 - 1) / 2  # the paper's covariates overhang [0, 1] by this much
@@ -204,6 +205,34 @@ class LaggedDesign(Design):
 
     def draw(self, rng):
         return *self._series(rng, self.n), {}
+
+
+@dataclass(frozen=True)
+class LinkDesign(Design):
+    """A logit, or a Poisson model whose exposure is the last covariate."""
+
+    poisson: bool = False
+
+    def _mean(self, x):
+        index = 0.6 * x[:, 0] + 0.4 * x[:, 1] + self.size * np.cos(2 * x[:, 0])
+        return np.exp(x[:, 2] / 3 + index / 2) if self.poisson else expit(index)
+
+    def draw(self, rng, n=None):
+        x = rng.normal(size=(n or self.n, 2 + self.poisson))
+        mean = self._mean(x)
+        return rng.poisson(mean) if self.poisson else 1.0 * (rng.random(len(x)) < mean), x, {}
+
+    def model(self, y, x):
+        exog = sm.add_constant(x[:, :2])
+        if self.poisson:
+            return sm.GLM(y, exog, sm.families.Poisson(), exposure=np.exp(x[:, 2] / 3)).fit()
+        return sm.Logit(y, exog).fit(disp=False)
+
+    @cached_property
+    def truth(self):
+        y, x, _ = self.draw(np.random.default_rng(12345), 400_000)
+        fitted = self.model(y, x).predict()
+        return np.mean((self._mean(x) - fitted) ** 2) / np.mean((y - fitted) ** 2) * bool(self.size)
 
 
 def paper_design(d, size, sd, n=200, errors=white):
