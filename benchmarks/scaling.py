@@ -37,18 +37,21 @@ def start_up():
 
 
 def growth():
-    print("\n| d | 1 million, s | 10 million, s | growth | peak doubles a row |")
-    print("|---|--:|--:|--:|--:|")
+    print("\n| d | 1 million, s | 10 million, s | growth | first run, s | peak doubles a row |")
+    print("|---|--:|--:|--:|--:|--:|")
     for d in (1, 2, 3):
         analysis(*simulate(50_000, d))()
         small = best_time(analysis(*simulate(10**6, d)))
         run = analysis(*simulate(10**7, d))
-        large = best_time(run)
+        # The first run also pays for memory that the process has never touched.
+        first = best_time(run)
+        large = min(first, best_time(run))
         tracemalloc.start()
         run()
         peak = tracemalloc.get_traced_memory()[1] / 8e7
         tracemalloc.stop()
-        print(f"| {d} | {small:.2f} | {large:.1f} | {large / small:.1f} | {peak:.1f} |", flush=True)
+        figures = (f"{value:.1f}" for value in (large, large / small, first, peak))
+        print(f"| {d} | {small:.2f} | {' | '.join(figures)} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -133,7 +133,8 @@ def _with_first_order(
     unscaled = misfit_of(search, sample)
     misfit = sample.scaled(unscaled)
     size, spread = (sqrt(x @ x / count) or 1.0 for x in (misfit, rest))
-    scores, squares_dof, spiky = _scores(misfit, rest, size, spread)
+    scores = np.empty((len(rest), 2))
+    squares_dof, spiky = _scores(misfit, rest, size, spread, scores)
     if sample.fit.sensitivity is not None:
         effect = sample.parameter_effect(unscaled)
         # Rows outside the region move the parameters too.
@@ -160,10 +161,9 @@ def _with_first_order(
 
 @compiled
 def _scores(
-    misfit: FloatArray, rest: FloatArray, size: float, spread: float
-) -> tuple[FloatArray, float, float]:
-    """Return d² − v² and d·v, the rows that carry the former's variance, and the peaks' share."""
-    scores = np.empty((len(rest), 2))
+    misfit: FloatArray, rest: FloatArray, size: float, spread: float, scores: FloatArray
+) -> tuple[float, float]:
+    """Write d² − v² and d·v. Return the rows that carry the first's variance, and peaks' share."""
     second = fourth = peaks = 0.0
     per_size, per_spread = 1 / size, 1 / spread
     for i in range(len(rest)):
@@ -173,7 +173,7 @@ def _scores(
         second += difference**2
         fourth += difference**4
         peaks += d**4 - _ORDINARY_KURTOSIS * d * d
-    return scores, second**2 / max(fourth, 1e-300), min(max(peaks, 0) / max(second, 1e-300), 1)
+    return second**2 / max(fourth, 1e-300), min(max(peaks, 0) / max(second, 1e-300), 1)
 
 
 def _gain_from_least_squares(sample: Sample, noise: Noise) -> tuple[float, float]:

@@ -109,7 +109,9 @@ def _search(
     space: Space, split: Split, dependence: Dependence, may_grow: bool
 ) -> tuple[Search, Pattern | None]:
     sample = space.sample
-    pattern = pattern_of(dependence, sample.used, sample.scaled(sample.basis))
+    pattern = None
+    if not isinstance(dependence, Independent):
+        pattern = pattern_of(dependence, sample.used, sample.scaled(sample.basis))
     first = (
         start(space, split, dependence, pattern)
         if may_grow

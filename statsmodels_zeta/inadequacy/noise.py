@@ -167,14 +167,16 @@ def weigh_noise(split: Split, dependence: Dependence | None, working: Working) -
     """
     sample, probes, count = split.sample, split.probes, split.sample.count
     correlation, images, rest = working.correlation, working.probes, split.rest
-    model_free = 1 - _paired(sample.scaled(sample.basis), working.model)
+    model_free = _paired(sample.scaled(sample.basis), working.model)
+    np.subtract(1, model_free, out=model_free)
     if correlation is not None and dependence is not None and split.searched:
         excess = _excess(split, dependence, images, len(rest) - model_free.sum())
         images = images * excess if excess > 1 else images
     leverage, resid = _paired(probes, images), sample.scaled(sample.least_squares_resid)
     total = restored_sum(float(rest @ rest), model_free.sum() - leverage.sum(), sample)
     share = total / restored_sum(float(resid @ resid), model_free.sum(), sample)
-    variances, sums = _row_variances(resid, rest, model_free, leverage, min(share, 1.0))
+    variances = np.empty(len(rest))
+    sums = _row_variances(resid, rest, model_free, leverage, min(share, 1.0), variances)
     if split.searched == 0:
         return Noise(1.0, 1.0, 1.0, 1.0, total, np.empty(0), 0.0, 1.0, correlation)
     whole, guarded, deleted, rough, left, isolated, isolation = sums
@@ -207,10 +209,14 @@ def weigh_noise(split: Split, dependence: Dependence | None, working: Working) -
 
 @compiled
 def _row_variances(
-    resid: FloatArray, rest: FloatArray, model_free: FloatArray, leverage: FloatArray, share: float
-) -> tuple[FloatArray, tuple[float, ...]]:
-    """Return each row's rough error variance, and the sums over rows that go with it."""
-    variances = np.empty(len(rest))
+    resid: FloatArray,
+    rest: FloatArray,
+    model_free: FloatArray,
+    leverage: FloatArray,
+    share: float,
+    variances: FloatArray,
+) -> tuple[float, ...]:
+    """Write each row's rough error variance, and return the sums over rows that go with it."""
     whole = guarded = deleted = rough = left = isolated = isolation = 0.0
     for i in range(len(rest)):
         free = model_free[i] - leverage[i]
@@ -225,7 +231,7 @@ def _row_variances(
         left += free * variance
         isolated += leverage[i] * rest[i] ** 2
         isolation += leverage[i] * free
-    return variances, (whole, guarded, deleted, rough, left, isolated, isolation)
+    return whole, guarded, deleted, rough, left, isolated, isolation
 
 
 def _paired(left: FloatArray, right: FloatArray) -> FloatArray:
@@ -241,12 +247,12 @@ def restored_sum(squares: float, freedom: float, sample: Sample) -> float:
 def _excess(split: Split, dependence: Dependence, images: FloatArray, spent: float) -> float:
     """Return the factor by which a sandwich estimate finds more noise than the working model."""
     probes, rest = split.probes, split.rest
-    affordable = 0.7 * (split.sample.count - spent) / max(np.vdot(probes, images), 1e-300)
+    affordable = 0.7 * (split.sample.count - spent) / max(float(np.vdot(probes, images)), 1e-300)
     # A sum of probes is a probe too, and with many rows a few of them are precise enough.
     count = min(len(probes), max(1, _SANDWICH_ENTRIES // len(rest)))
     sandwich = working = 0.0
     for first in range(count):
         scores = probes[first::count].sum(axis=0) * rest
         sandwich += dependence.long_run(scores)[0, 0]
-        working += np.einsum("i,bi,i->", scores, images[first::count], rest)
+        working += float(np.einsum("i,bi,i->", scores, images[first::count], rest))
     return float(max(1.0, min(sandwich / max(working, 1e-300), affordable)))

@@ -103,14 +103,21 @@ class SeriesDesign:
     ) -> Any:
         layout = self._layout(terms)
         if self.cells is not None:
-            scaled = as_floats(vectors if scale is None else vectors * scale)
-            vectors, scale = group_totals(self.cells, scaled, self.point_count), None
+            vectors, scale = self._pooled(self.cells, vectors, scale), None
 
         def work(task: slice) -> Any:
             part = vectors[:, task] if scale is None else vectors[:, task] * scale[task]
             return loop(self.coordinates, layout, task.start, as_floats(part))
 
         return self._sum(work, len(terms) * (1 + len(vectors) // LANES))
+
+    def _pooled(self, cells: IntArray, vectors: FloatArray, scale: FloatArray | None) -> Any:
+        def totals(rows: slice) -> FloatArray:
+            part = vectors[:, rows] if scale is None else vectors[:, rows] * scale[rows]
+            return group_totals(cells[rows], as_floats(part), self.point_count)
+
+        # Short blocks reuse their memory, which for long vectors costs more than the sums.
+        return reduce(np.add, map(totals, row_blocks(len(cells), max(1 << 15, self.point_count))))
 
     def _layout(self, terms: Sequence[Term]) -> Layout:
         return _layout(tuple(terms), len(self.coordinates))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from statsmodels_zeta.core.arrays import FloatArray, IntArray, as_floats, as_ints
-from statsmodels_zeta.core.compute import group_totals, serial_blas
+from statsmodels_zeta.core.compute import group_totals, row_blocks, serial_blas
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -49,7 +49,8 @@ class Dependence(ABC):
         columns = as_floats(scores).reshape(len(scores), -1)
         with serial_blas():
             # A product with ones is several times faster than a mean down narrow columns.
-            means = np.ones(len(columns)) @ columns / len(columns)
+            blocks = (columns[rows] for rows in row_blocks(len(columns), 1 << 15))
+            means = sum(np.ones(len(block)) @ block for block in blocks) / len(columns)
             return self._centred_long_run(columns - means)
 
     @abstractmethod
