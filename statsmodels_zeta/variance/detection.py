@@ -86,7 +86,8 @@ def detect_serial(
         return Detection(levels=_neighbour_score(variables[3], [key], _LEVEL_BAND) > 3.0)
     keys = _sort_keys(variables[2:], changes[2:], reversals[2:])
     by_response = any(np.shares_memory(key, variables[j]) for key in keys for j in (2, -1))
-    if by_response and _neighbour_score(variables[3], keys, _LEVEL_BAND) < 4.0:
+    smooth = min(4.0, len(resid) / 50)  # a short series cannot score high
+    if by_response and _neighbour_score(variables[3], keys, _LEVEL_BAND) < smooth:
         # Sorting by the response ties residuals together whatever the errors are, and a false
         # alarm would hide any misfit. A time series would have smooth fitted values.
         return Detection()
