@@ -11,7 +11,7 @@ from scipy.special import ndtr
 
 from benchmarks.robust_inference import clustered, normal
 from benchmarks.serial_detection import autoregression
-from statsmodels_zeta.diagnostics.bootstrap import bootstrap
+from statsmodels_zeta.diagnostics.robust.bootstrap import bootstrap
 
 NOBS = 400
 SCHEMES = {

@@ -11,9 +11,9 @@ import pandas as pd
 import statsmodels_zeta as smz
 from benchmarks.specification_tests import COVARIATES, ERRORS
 from statsmodels_zeta.core.records import Covariate
-from statsmodels_zeta.smoothing.bandwidth import select_bandwidth
-from statsmodels_zeta.smoothing.local import LocalSmoother
-from statsmodels_zeta.smoothing.local_paths import EXACT, FINE
+from statsmodels_zeta.smoothing.local.bandwidth import select_bandwidth
+from statsmodels_zeta.smoothing.local.paths import EXACT, FINE
+from statsmodels_zeta.smoothing.local.smoother import LocalSmoother
 
 DESIGNS = [
     ("uniform", "normal", 100, 1),

@@ -11,10 +11,10 @@ import statsmodels.api as sm
 from statsmodels.stats.diagnostic import linear_reset
 
 from benchmarks.serial_detection import autoregression
-from statsmodels_zeta.adapters.fits import read_fit
-from statsmodels_zeta.diagnostics.bootstrap import bootstrap
-from statsmodels_zeta.diagnostics.rav import rav
-from statsmodels_zeta.diagnostics.reweighting import reweighting
+from statsmodels_zeta.adapters.fits.reading import read_fit
+from statsmodels_zeta.diagnostics.robust.bootstrap import bootstrap
+from statsmodels_zeta.diagnostics.robust.rav import rav
+from statsmodels_zeta.diagnostics.robust.reweighting import reweighting
 
 
 def linear(x, errors, nobs=200, columns=1, bend=None, clusters=None):

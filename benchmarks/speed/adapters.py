@@ -10,7 +10,7 @@ from scipy.optimize import curve_fit
 
 from benchmarks.timing import Case
 from statsmodels_zeta import from_curve_fit, from_predictions
-from statsmodels_zeta.adapters.fits import read_fit
+from statsmodels_zeta.adapters.fits.reading import read_fit
 
 
 def _data(rows, width):

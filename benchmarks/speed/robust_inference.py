@@ -10,8 +10,8 @@ from statsmodels.stats.sandwich_covariance import S_hac_simple
 import statsmodels_zeta as smz
 from benchmarks.serial_detection import autoregression
 from benchmarks.timing import Case
-from statsmodels_zeta.variance.block_length import optimal_lengths
-from statsmodels_zeta.variance.serial import Serial
+from statsmodels_zeta.dependence.block_length import optimal_lengths
+from statsmodels_zeta.dependence.serial import Serial
 
 
 def _model(nobs):

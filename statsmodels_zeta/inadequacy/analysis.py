@@ -6,12 +6,12 @@ import numpy as np
 
 from statsmodels_zeta.adapters.columns import listed
 from statsmodels_zeta.core.records import Covariate
-from statsmodels_zeta.inadequacy.debiased import estimate_debiased
-from statsmodels_zeta.inadequacy.estimate import Estimate
+from statsmodels_zeta.dependence.base import Dependence
+from statsmodels_zeta.dependence.choice import choose_dependence
+from statsmodels_zeta.inadequacy.estimators.debiased import estimate_debiased
+from statsmodels_zeta.inadequacy.estimators.estimate import Estimate
 from statsmodels_zeta.inadequacy.options import Options
 from statsmodels_zeta.inadequacy.sample import Sample
-from statsmodels_zeta.variance.choice import choose_dependence
-from statsmodels_zeta.variance.dependence import Dependence
 
 _GROUPED = ("cluster", "hac-panel", "hac-groupsum")
 
@@ -22,7 +22,7 @@ def estimate_index(
     """Run the estimator that the options name."""
     if options.method == "debiased":
         return estimate_debiased(sample, options, dependence)
-    from statsmodels_zeta.inadequacy.published import estimate_published
+    from statsmodels_zeta.inadequacy.estimators.published import estimate_published
 
     return estimate_published(sample, options, dependence)
 

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from statsmodels_zeta.adapters.drafts import simplify
-from statsmodels_zeta.adapters.fits import read_fit
+from statsmodels_zeta.adapters.fits.drafts import simplify
+from statsmodels_zeta.adapters.fits.reading import read_fit
 from statsmodels_zeta.adapters.rows import aligner_of
 from statsmodels_zeta.core.arrays import FloatArray, Seed
 from statsmodels_zeta.core.compute import serial_blas
@@ -15,8 +15,8 @@ from statsmodels_zeta.core.errors import NoCovariatesError
 from statsmodels_zeta.core.records import Covariate, MeanFit
 from statsmodels_zeta.inadequacy.analysis import estimate_index, narrow_covariates
 from statsmodels_zeta.inadequacy.comparison_results import ComparisonResults, Entry
-from statsmodels_zeta.inadequacy.debiased import estimate_rivals
-from statsmodels_zeta.inadequacy.estimate import Estimate
+from statsmodels_zeta.inadequacy.estimators.debiased import estimate_rivals
+from statsmodels_zeta.inadequacy.estimators.estimate import Estimate
 from statsmodels_zeta.inadequacy.options import Options
 from statsmodels_zeta.inadequacy.region import read_region
 from statsmodels_zeta.inadequacy.results import ZetaResults

@@ -15,8 +15,8 @@ from statsmodels_zeta.display.escaping import plot_text
 from statsmodels_zeta.display.intervals import plot_intervals
 from statsmodels_zeta.display.plots import draw_points, panels
 from statsmodels_zeta.display.summary import Summary
-from statsmodels_zeta.inadequacy.estimate import Estimate
-from statsmodels_zeta.inadequacy.inference import InvertedLaw
+from statsmodels_zeta.inadequacy.estimators.estimate import Estimate
+from statsmodels_zeta.inadequacy.estimators.inference import InvertedLaw
 from statsmodels_zeta.inadequacy.results import ZetaResults
 from statsmodels_zeta.inadequacy.snapshot import Snapshot
 

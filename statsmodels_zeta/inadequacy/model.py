@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from statsmodels_zeta.adapters.fits import read_fit
+from statsmodels_zeta.adapters.fits.reading import read_fit
 from statsmodels_zeta.adapters.rows import aligner_of
 from statsmodels_zeta.core.arrays import Seed
 from statsmodels_zeta.core.checks import check_choice

@@ -12,8 +12,8 @@ from statsmodels_zeta.display.escaping import plot_text
 from statsmodels_zeta.display.plots import draw_band, panels
 from statsmodels_zeta.display.summary import Summary
 from statsmodels_zeta.inadequacy.analysis import estimate_index
-from statsmodels_zeta.inadequacy.estimate import Estimate
-from statsmodels_zeta.inadequacy.inference import LEVEL, verdict_of
+from statsmodels_zeta.inadequacy.estimators.estimate import Estimate
+from statsmodels_zeta.inadequacy.estimators.inference import LEVEL, verdict_of
 from statsmodels_zeta.inadequacy.options import Options
 from statsmodels_zeta.inadequacy.sample import Sample
 

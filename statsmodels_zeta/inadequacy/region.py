@@ -75,8 +75,8 @@ def _number(covariate: Covariate, limit: Any) -> float:
 
 def _dense_rows(covariates: Sequence[Covariate]) -> BoolArray:
     """Return all rows but the 5% where a kernel density of the numeric covariates is lowest."""
-    from statsmodels_zeta.smoothing.local import LocalSmoother
-    from statsmodels_zeta.smoothing.local_cells import spread
+    from statsmodels_zeta.smoothing.local.cells import spread
+    from statsmodels_zeta.smoothing.local.smoother import LocalSmoother
 
     numeric = [covariate for covariate in covariates if covariate.levels is None]
     if not numeric:

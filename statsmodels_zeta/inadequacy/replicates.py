@@ -6,16 +6,16 @@ import numpy as np
 
 from statsmodels_zeta.core.arrays import FloatArray
 from statsmodels_zeta.core.records import MeanFit
+from statsmodels_zeta.dependence.correlation import Operator
 from statsmodels_zeta.inadequacy.analysis import narrow_covariates
-from statsmodels_zeta.inadequacy.calibration import debiased_law, misfit_of
-from statsmodels_zeta.inadequacy.debiased import search_misfit
-from statsmodels_zeta.inadequacy.inference import InvertedLaw
-from statsmodels_zeta.inadequacy.noise import Split, weigh_noise
+from statsmodels_zeta.inadequacy.estimators.calibration import debiased_law, misfit_of
+from statsmodels_zeta.inadequacy.estimators.debiased import search_misfit
+from statsmodels_zeta.inadequacy.estimators.inference import InvertedLaw
+from statsmodels_zeta.inadequacy.estimators.noise import Split, weigh_noise
+from statsmodels_zeta.inadequacy.estimators.space import Space
 from statsmodels_zeta.inadequacy.options import Options
 from statsmodels_zeta.inadequacy.sample import prepare_sample
-from statsmodels_zeta.inadequacy.space import Space
-from statsmodels_zeta.smoothing.series import Term
-from statsmodels_zeta.variance.correlation import Operator
+from statsmodels_zeta.smoothing.sieve.series import Term
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,12 +14,12 @@ from statsmodels_zeta.core.checks import check_fraction
 from statsmodels_zeta.core.compute import serial_blas
 from statsmodels_zeta.display.summary import Summary
 from statsmodels_zeta.inadequacy.analysis import estimate_index
-from statsmodels_zeta.inadequacy.breakdown import Breakdown, break_down
-from statsmodels_zeta.inadequacy.estimate import Estimate
-from statsmodels_zeta.inadequacy.inference import LEVEL, rows_factor, verdict_of
+from statsmodels_zeta.inadequacy.estimators.estimate import Estimate
+from statsmodels_zeta.inadequacy.estimators.inference import LEVEL, rows_factor, verdict_of
 from statsmodels_zeta.inadequacy.options import Options
 from statsmodels_zeta.inadequacy.path import BandwidthPath, follow_path
-from statsmodels_zeta.inadequacy.profiles import plot_misfit
+from statsmodels_zeta.inadequacy.remedies.breakdown import Breakdown, break_down
+from statsmodels_zeta.inadequacy.remedies.profiles import plot_misfit
 from statsmodels_zeta.inadequacy.snapshot import Snapshot
 from statsmodels_zeta.inadequacy.storage import load_parts, save_parts
 from statsmodels_zeta.inadequacy.wording import conclusion, summarise

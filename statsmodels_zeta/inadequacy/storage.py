@@ -21,14 +21,14 @@ import numpy as np
 import pandas as pd
 
 from statsmodels_zeta.core.records import Covariate
-from statsmodels_zeta.inadequacy.estimate import Estimate
-from statsmodels_zeta.inadequacy.inference import InvertedLaw, WaldLaw
+from statsmodels_zeta.dependence.base import Independent
+from statsmodels_zeta.dependence.clustered import Clustered
+from statsmodels_zeta.dependence.serial import GroupSum, Serial
+from statsmodels_zeta.dependence.spatial import Spatial
+from statsmodels_zeta.inadequacy.estimators.estimate import Estimate
+from statsmodels_zeta.inadequacy.estimators.inference import InvertedLaw, WaldLaw
 from statsmodels_zeta.inadequacy.options import Options
 from statsmodels_zeta.inadequacy.snapshot import Snapshot
-from statsmodels_zeta.variance.clustered import Clustered
-from statsmodels_zeta.variance.dependence import Independent
-from statsmodels_zeta.variance.serial import GroupSum, Serial
-from statsmodels_zeta.variance.spatial import Spatial
 
 FORMAT, VERSION = "statsmodels_zeta.ZetaResults", 1
 File = str | os.PathLike[str] | IO[bytes]

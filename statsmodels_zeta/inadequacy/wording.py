@@ -7,7 +7,7 @@ import pandas as pd
 
 from statsmodels_zeta.core.records import Covariate
 from statsmodels_zeta.display.summary import Summary
-from statsmodels_zeta.inadequacy.estimate import Estimate
+from statsmodels_zeta.inadequacy.estimators.estimate import Estimate
 from statsmodels_zeta.inadequacy.snapshot import Snapshot
 
 

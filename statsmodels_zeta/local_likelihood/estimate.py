@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from statsmodels_zeta.core.arrays import BoolArray, FloatArray, as_floats
+from statsmodels_zeta.dependence.base import Dependence, Independent
 from statsmodels_zeta.local_likelihood.likelihood import maximise, sensitivities
 from statsmodels_zeta.local_likelihood.moments import FIRST, SECOND, kernel_moments
-from statsmodels_zeta.variance.dependence import Dependence, Independent
 
 FEWEST_ROWS = 3.0  # of kernel weight, where a row on the point itself counts 1
 _MULTIPLIER_DRAWS = 200

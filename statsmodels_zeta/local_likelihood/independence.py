@@ -7,12 +7,15 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from statsmodels_zeta.adapters.fits import read_fit
+from statsmodels_zeta.adapters.fits.reading import read_fit
 from statsmodels_zeta.adapters.rows import aligner_of
 from statsmodels_zeta.core.arrays import FloatArray, IntArray, Seed
 from statsmodels_zeta.core.checks import check_choice, check_count
 from statsmodels_zeta.core.compute import serial_blas
 from statsmodels_zeta.core.errors import LimitError
+from statsmodels_zeta.dependence.block_length import whole_length
+from statsmodels_zeta.dependence.labels import implied_periods
+from statsmodels_zeta.dependence.resampling.runner import batch_size, replicate
 from statsmodels_zeta.local_likelihood.bandwidth import robust_spread
 from statsmodels_zeta.local_likelihood.estimate import grid_points
 from statsmodels_zeta.local_likelihood.independence_results import LocalDependenceResults
@@ -25,11 +28,8 @@ from statsmodels_zeta.local_likelihood.inputs import (
     read_sample,
 )
 from statsmodels_zeta.local_likelihood.lagged import pair_up, shuffled_blocks
-from statsmodels_zeta.models.additive_results import AdditiveResults
-from statsmodels_zeta.resampling.runner import batch_size, replicate
+from statsmodels_zeta.models.additive.results import AdditiveResults
 from statsmodels_zeta.smoothing.bandwidth_input import read_bandwidth
-from statsmodels_zeta.variance.block_length import whole_length
-from statsmodels_zeta.variance.labels import implied_periods
 
 _QUANTILES = np.array([0.1, 0.3, 0.5, 0.7, 0.9])
 _WIDTH = 2.5  # times n^(−1/6); a rule that ignores the order keeps the permutation test exact

@@ -9,11 +9,11 @@ import pandas as pd
 
 from statsmodels_zeta.core.arrays import FloatArray, IntArray
 from statsmodels_zeta.core.checks import check_fraction
+from statsmodels_zeta.dependence.resampling.pvalues import upper_tails
 from statsmodels_zeta.display.maps import plot_correlogram
 from statsmodels_zeta.display.summary import Summary, format_cell
 from statsmodels_zeta.local_likelihood.inputs import MARGINS
 from statsmodels_zeta.local_likelihood.lagged import dependence_statistics
-from statsmodels_zeta.resampling.pvalues import upper_tails
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -14,10 +14,10 @@ from statsmodels_zeta.core.arrays import FloatArray, as_floats
 from statsmodels_zeta.core.checks import check_choice, check_count
 from statsmodels_zeta.core.errors import LimitError
 from statsmodels_zeta.core.records import Covariate, Rows
+from statsmodels_zeta.dependence.base import Dependence
 from statsmodels_zeta.local_likelihood.bandwidth import cross_validate
 from statsmodels_zeta.models.row_dependence import find_dependence, stand_in
 from statsmodels_zeta.smoothing.bandwidth_input import read_bandwidth
-from statsmodels_zeta.variance.dependence import Dependence
 
 MOST_POINTS = 1_000_000
 MARGINS = {"raw": "raw", "normal": "normal scores"}

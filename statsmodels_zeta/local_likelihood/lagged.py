@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from statsmodels_zeta.core.arrays import FloatArray, IntArray, as_floats
+from statsmodels_zeta.dependence.resampling.draws import shuffle_runs
 from statsmodels_zeta.local_likelihood.estimate import FEWEST_ROWS
 from statsmodels_zeta.local_likelihood.likelihood import maximise
 from statsmodels_zeta.local_likelihood.moments import FIRST, SECOND, kernel_powers
-from statsmodels_zeta.resampling.draws import shuffle_runs
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,9 +10,9 @@ from scipy.special import stdtrit
 from statsmodels_zeta.core.arrays import FloatArray
 from statsmodels_zeta.core.checks import check_fraction
 from statsmodels_zeta.core.compute import serial_blas
+from statsmodels_zeta.dependence.base import Dependence
 from statsmodels_zeta.display.summary import format_cell
 from statsmodels_zeta.local_likelihood.estimate import FEWEST_ROWS, LocalFit
-from statsmodels_zeta.variance.dependence import Dependence
 
 _PARAMETERS = {1: ["mu", "sigma"], 2: ["mu_1", "mu_2", "sigma_1", "sigma_2", "rho"]}
 

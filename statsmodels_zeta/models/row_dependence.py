@@ -8,10 +8,10 @@ import numpy as np
 
 from statsmodels_zeta.core.arrays import FloatArray
 from statsmodels_zeta.core.records import Covariate, MeanFit, Rows
+from statsmodels_zeta.dependence.base import Dependence
+from statsmodels_zeta.dependence.choice import choose_dependence
+from statsmodels_zeta.dependence.clustered import Clustered
 from statsmodels_zeta.smoothing.copies import find_copies
-from statsmodels_zeta.variance.choice import choose_dependence
-from statsmodels_zeta.variance.clustered import Clustered
-from statsmodels_zeta.variance.dependence import Dependence
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -7,9 +7,9 @@ import pandas as pd
 from scipy.special import stdtr, stdtrit
 
 from statsmodels_zeta.core.records import MeanFit
-from statsmodels_zeta.diagnostics.influence import measure_influence
-from statsmodels_zeta.variance.clustered import Clustered
-from statsmodels_zeta.variance.dependence import Dependence, Independent
+from statsmodels_zeta.dependence.base import Dependence, Independent
+from statsmodels_zeta.dependence.clustered import Clustered
+from statsmodels_zeta.diagnostics.robust.influence import measure_influence
 
 
 @dataclass(frozen=True, eq=False)

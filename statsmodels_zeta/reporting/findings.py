@@ -4,19 +4,19 @@ from collections.abc import Hashable, Iterator, Mapping, ValuesView
 from dataclasses import dataclass
 from typing import Any
 
-from statsmodels_zeta.adapters.fits import read_fit
-from statsmodels_zeta.adapters.settings import is_regularized
+from statsmodels_zeta.adapters.fits.reading import read_fit
+from statsmodels_zeta.adapters.fits.settings import is_regularized
 from statsmodels_zeta.core.compute import serial_blas
 from statsmodels_zeta.core.records import MeanFit
-from statsmodels_zeta.inadequacy.breakdown import Breakdown
+from statsmodels_zeta.dependence.base import Dependence
+from statsmodels_zeta.dependence.choice import choose_dependence
+from statsmodels_zeta.dependence.serial import Serial
 from statsmodels_zeta.inadequacy.comparison import compare
 from statsmodels_zeta.inadequacy.comparison_results import ComparisonResults
 from statsmodels_zeta.inadequacy.model import ZetaTest
+from statsmodels_zeta.inadequacy.remedies.breakdown import Breakdown
 from statsmodels_zeta.inadequacy.results import ZetaResults
 from statsmodels_zeta.reporting.coefficients import Coefficients, robust_coefficients
-from statsmodels_zeta.variance.choice import choose_dependence
-from statsmodels_zeta.variance.dependence import Dependence
-from statsmodels_zeta.variance.serial import Serial
 
 _MODEL_OPTIONS = ("covariates", "region", "target", "variance")
 _NOT_KEPT = "Results do not keep their model's coefficients; give report the fit itself for these."

@@ -4,12 +4,12 @@ from collections.abc import Iterator, Sequence
 from math import isnan
 
 from statsmodels_zeta import __version__
+from statsmodels_zeta.dependence.base import Dependence, Independent
 from statsmodels_zeta.inadequacy.results import ZetaResults
 from statsmodels_zeta.reporting.coefficients import Coefficients
 from statsmodels_zeta.reporting.document import Block, Heading, Paragraph
 from statsmodels_zeta.reporting.findings import Finding
 from statsmodels_zeta.reporting.references import references_in
-from statsmodels_zeta.variance.dependence import Dependence, Independent
 
 _INDEX = (
     "The index is that of El Ghouch, Genton and Bouezmarni (2013). A model is called adequate if a "

@@ -5,8 +5,8 @@ from functools import partial
 from math import isnan
 
 from statsmodels_zeta.adapters.columns import listed
-from statsmodels_zeta.inadequacy.breakdown import Breakdown
 from statsmodels_zeta.inadequacy.comparison_results import ComparisonResults
+from statsmodels_zeta.inadequacy.remedies.breakdown import Breakdown
 from statsmodels_zeta.inadequacy.results import ZetaResults
 from statsmodels_zeta.reporting.coefficients import Coefficients
 from statsmodels_zeta.reporting.document import Block, Heading, Paragraph, Table

@@ -12,7 +12,7 @@ import statsmodels.formula
 import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose, assert_array_equal
 
-from statsmodels_zeta.adapters.fits import read_fit
+from statsmodels_zeta.adapters.fits.reading import read_fit
 from statsmodels_zeta.core.errors import NoCovariatesError
 
 FORMULAIC = (

@@ -14,7 +14,7 @@ from statsmodels.othermod.betareg import BetaModel
 from statsmodels.sandbox.regression.gmm import IV2SLS
 from statsmodels.tsa.api import ARDL, UECM, AutoReg
 
-from statsmodels_zeta.adapters.fits import read_fit
+from statsmodels_zeta.adapters.fits.reading import read_fit
 from statsmodels_zeta.core.errors import UnsupportedFitError
 
 families = sm.families

@@ -12,7 +12,7 @@ from scipy.linalg import toeplitz
 from scipy.optimize import curve_fit
 
 from statsmodels_zeta import from_curve_fit, from_predictions
-from statsmodels_zeta.adapters.fits import read_fit
+from statsmodels_zeta.adapters.fits.reading import read_fit
 
 
 def growth(x, level, rate):

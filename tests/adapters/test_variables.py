@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from statsmodels_zeta.adapters.variables import read_arrays, read_formula
+from statsmodels_zeta.adapters.formulas.variables import read_arrays, read_formula
 
 
 def test_each_term_is_a_covariate(data):

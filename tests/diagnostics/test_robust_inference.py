@@ -13,10 +13,10 @@ import statsmodels_zeta as smz
 from benchmarks.index_bootstrap import study
 from benchmarks.robust_inference import DESIGNS, rejections
 from benchmarks.serial_detection import autoregression
-from statsmodels_zeta.adapters.fits import read_fit
+from statsmodels_zeta.adapters.fits.reading import read_fit
 from statsmodels_zeta.core.errors import UnsupportedFitError
-from statsmodels_zeta.diagnostics import refits
-from statsmodels_zeta.diagnostics.influence import measure_influence
+from statsmodels_zeta.diagnostics.robust import refits
+from statsmodels_zeta.diagnostics.robust.influence import measure_influence
 
 TOOLS = ["rav", "reweighting", "bootstrap"]
 

@@ -12,7 +12,7 @@ from scipy.signal import lfilter
 
 from benchmarks.specification_tests import clustered, linear, logit
 from statsmodels_zeta import NonlinearModel, hardle_mammen, zheng
-from statsmodels_zeta.variance.wild_errors import _burg, _colour
+from statsmodels_zeta.dependence.wild_errors import _burg, _colour
 from tests.smoothing.naive_local import kernel_weights
 
 BOTH = pytest.mark.parametrize("test", [hardle_mammen, zheng])

@@ -14,7 +14,7 @@ from sklearn.tree import DecisionTreeRegressor
 from benchmarks import calibration
 from benchmarks import designs as dg
 from statsmodels_zeta import ZetaTest
-from statsmodels_zeta.inadequacy import noise, space
+from statsmodels_zeta.inadequacy.estimators import noise, space
 
 
 def test_replicated_rows_give_the_pure_error_estimate():

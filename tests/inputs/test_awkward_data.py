@@ -12,7 +12,7 @@ from statsmodels.tools.sm_exceptions import CollinearityWarning, ConvergenceWarn
 
 import statsmodels_zeta as smz
 from statsmodels_zeta.core.errors import LimitError, UnsupportedFitError
-from statsmodels_zeta.variance.block_length import whole_length
+from statsmodels_zeta.dependence.block_length import whole_length
 from tests.inputs.entries import (
     INDICES,
     LOCAL,

@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose
 from benchmarks.additive import DESIGNS, one_run
 from statsmodels_zeta import AdditiveModel
 from statsmodels_zeta.core.errors import LimitError
-from statsmodels_zeta.models import additive_noise
+from statsmodels_zeta.models.additive import noise as additive_noise
 from statsmodels_zeta.smoothing.kernels import get_kernel
 
 

@@ -8,7 +8,7 @@ from scipy.optimize import least_squares
 from statsmodels.tools.sm_exceptions import CollinearityWarning, ConvergenceWarning
 
 from statsmodels_zeta import NonlinearModel
-from statsmodels_zeta.models.curves import CURVES
+from statsmodels_zeta.models.nonlinear.curves import CURVES
 from tests.models.nist import read_nist
 
 TRUTHS = [

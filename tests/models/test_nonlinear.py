@@ -12,7 +12,7 @@ from statsmodels.iolib.summary2 import summary_col
 from statsmodels.tools.sm_exceptions import CollinearityWarning, ConvergenceWarning
 
 from statsmodels_zeta import NonlinearModel
-from statsmodels_zeta.adapters.fits import read_fit
+from statsmodels_zeta.adapters.fits.reading import read_fit
 from statsmodels_zeta.core.derivatives import jacobian
 from statsmodels_zeta.core.errors import UnsupportedFitError
 from tests.models.nist import NAMES, read_nist

@@ -7,7 +7,7 @@ import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose
 
 from statsmodels_zeta import NonlinearModel
-from statsmodels_zeta.adapters.fits import read_fit
+from statsmodels_zeta.adapters.fits.reading import read_fit
 
 DECAY, START = "y ~ a * exp(-b * x)", {"a": 1.0, "b": 1.0}
 

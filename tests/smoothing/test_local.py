@@ -5,8 +5,8 @@ from scipy.integrate import quad
 
 from statsmodels_zeta.core.errors import LimitError
 from statsmodels_zeta.smoothing.kernels import KERNELS
-from statsmodels_zeta.smoothing.local import LocalSmoother
-from statsmodels_zeta.smoothing.local_paths import EXACT, FINE
+from statsmodels_zeta.smoothing.local.paths import EXACT, FINE
+from statsmodels_zeta.smoothing.local.smoother import LocalSmoother
 from tests.smoothing.naive_local import covariates_of, equivalent_weights, kernel_weights
 
 ALWAYS_BINNED = FINE._replace(exact_cost=1e6)

@@ -5,10 +5,10 @@ import pytest
 from numpy.polynomial.chebyshev import Chebyshev
 from numpy.testing import assert_allclose
 
-from statsmodels_zeta.smoothing.axes import factor_axis, numeric_axis
-from statsmodels_zeta.smoothing.projection import Projection
-from statsmodels_zeta.smoothing.series import SeriesDesign
-from statsmodels_zeta.smoothing.terms import Catalogue, Variable
+from statsmodels_zeta.smoothing.sieve.axes import factor_axis, numeric_axis
+from statsmodels_zeta.smoothing.sieve.projection import Projection
+from statsmodels_zeta.smoothing.sieve.series import SeriesDesign
+from statsmodels_zeta.smoothing.sieve.terms import Catalogue, Variable
 
 TERMS = [
     (),

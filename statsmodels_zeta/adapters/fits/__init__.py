@@ -1,0 +1,1 @@
+"""Readers that turn each kind of fit into a ``MeanFit``."""

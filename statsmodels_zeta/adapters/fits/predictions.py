@@ -1,0 +1,223 @@
+"""Any other model, from its fitted values."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from statsmodels_zeta.adapters.columns import (
+    as_numbers,
+    check_finite,
+    listed,
+    make_covariates,
+    named_columns,
+)
+from statsmodels_zeta.adapters.fits.drafts import Draft, finish
+from statsmodels_zeta.adapters.fits.estimators import (
+    LeastSquares,
+    gaussian_criteria,
+    sum_of_squares,
+)
+from statsmodels_zeta.adapters.rows import (
+    PANDAS,
+    aligner_of,
+    as_column,
+    complete_rows,
+    make_rows,
+    one_column,
+)
+from statsmodels_zeta.core.arrays import FloatArray
+from statsmodels_zeta.core.records import MeanFit, Refit, Rows
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """A response and its covariates, on the rows that are complete and have a positive weight."""
+
+    response: FloatArray
+    response_name: str
+    columns: Mapping[str, Any]
+    weights: FloatArray | None
+    rows: Rows
+
+    def draft(self, **fields: Any) -> Draft:
+        """Return the draft with these fields of :class:`MeanFit`; the sample supplies the rest."""
+        fit = MeanFit(
+            response=self.response,
+            response_name=self.response_name,
+            rows=self.rows,
+            covariates=(),
+            weights=self.weights,
+            **fields,
+        )
+        return Draft(fit, partial(make_covariates, self.columns))
+
+
+def read_sample(
+    endog: Any, columns: Mapping[str, Any], weights: Any, data: Any, also: Sequence[Any] = ()
+) -> Sample:
+    """Copy the rows on which the response, ``columns``, ``weights`` and ``also`` are present."""
+    name = "y" if getattr(endog, "name", None) is None else str(endog.name)
+    response = as_numbers(name, one_column(name, endog))
+    labels = endog.index if isinstance(endog, PANDAS) else len(response)
+    aligner = aligner_of(make_rows(labels, tables=[data]))
+    columns = {key: aligner.column(repr(key), column) for key, column in columns.items()}
+    keep = complete_rows([response, *columns.values(), *also])
+    if weights is not None:
+        weights = as_numbers("weights", aligner.column("weights", weights))
+        if ((weights < 0) | np.isinf(weights))[keep].any():
+            raise ValueError("weights must be finite and not negative")
+        keep &= weights > 0
+    if not keep.any():
+        raise ValueError("no row is complete and has a positive weight")
+    return Sample(
+        response[keep],
+        name,
+        {key: column[keep] for key, column in columns.items()},
+        None if weights is None else weights[keep],
+        make_rows(labels, keep, [data, columns]),
+    )
+
+
+def least_squares_fields(
+    sample: Sample, estimator: LeastSquares, names: Sequence[str]
+) -> dict[str, Any]:
+    """Describe a fit that claims to be least squares, and say so if the residuals disagree."""
+    for name, column in zip(names, estimator.exog.T, strict=True):
+        check_finite(f"the derivative in {name}", column)
+    resid, rank = sample.response - estimator.index, estimator.basis.to_params.shape[1]
+    fields = gaussian_criteria(resid, sample.weights, rank) | {"notes": ()}
+    gain = sum_of_squares(estimator.refit(sample.response).fitted - estimator.index, sample.weights)
+    if gain > 1e-3 * sum_of_squares(resid, sample.weights):
+        fields["notes"] += (
+            "The parameters are not at a least-squares optimum (no convergence, a bound, other "
+            "weights or another loss); the index measures them as they are.",
+        )
+    if fields["notes"] or estimator.instruments is not None:
+        fields["sensitivity"] = estimator.sensitivity
+    if rank < len(names):
+        size = np.abs(estimator.exog).max(axis=0)
+        directions = np.linalg.svd(
+            np.linalg.qr(estimator.exog / np.where(size, size, 1), mode="r")
+        )[2]
+        tangled = np.abs(directions[rank:]).max(axis=0) > 1e-4
+        fields["notes"] += (f"Redundant parameters: {listed(np.array(names)[tangled])}.",)
+    return fields
+
+
+def _matrix(name: str, values: Any, count: int) -> FloatArray:
+    array = as_numbers(name, as_column(values))
+    if array.ndim not in (1, 2) or len(array) != count:
+        raise ValueError(
+            f"{name} needs a row for each of {count} responses, received {array.shape}"
+        )
+    return array.reshape(count, -1)
+
+
+def _refit_on_kept(
+    refit: Callable[..., Any], rows: Rows, response: FloatArray, multiplicity: FloatArray | None
+) -> Refit:
+    if len(rows.positions) == rows.supplied:
+        params, fitted = refit(response, multiplicity)
+    else:
+        whole, counts = np.zeros((2, rows.supplied))
+        whole[rows.positions] = response
+        counts[rows.positions] = 1.0 if multiplicity is None else multiplicity
+        params, fitted = refit(whole, counts)
+        fitted = np.asarray(fitted)[rows.positions]
+    return Refit(np.asarray(params, dtype=float), np.asarray(fitted, dtype=float))
+
+
+def from_predictions(
+    endog: Any,
+    fitted: Any,
+    exog: Any,
+    *,
+    jacobian: Any = None,
+    params: Any = None,
+    weights: Any = None,
+    sensitivity: Any = None,
+    refit: Callable[..., Any] | None = None,
+    name: str = "Predictions",
+) -> MeanFit:
+    """Describe any model of a conditional mean by its fitted values.
+
+    The result goes wherever a fit does. Rows with a missing value are dropped together.
+
+    Parameters
+    ----------
+    endog, fitted : array_like
+        The response, and the model's mean on the same scale.
+    exog : DataFrame, dict or array_like
+        The covariates. Derived columns are left out, as for any fit.
+    jacobian : array_like, optional
+        Derivatives of ``fitted``, with a column for each parameter; for a linear model, the design.
+        Without it the predictions count as fixed in advance, which suits held-out or
+        cross-validated ones. A flexible model's predictions of its own training rows flatter it.
+    params : array_like or Series, optional
+        The estimates, for tools that report on coefficients.
+    weights : array_like, optional
+        The weights of the squared residuals.
+    sensitivity : array_like, optional
+        For an estimator other than least squares: C, shaped like ``jacobian``, for which the error
+        of the parameters is about ``C.T @ (endog - fitted)``.
+    refit : callable, optional
+        For bootstraps: ``refit(response, multiplicity)`` returns ``(params, fitted)``, with each
+        row counted ``multiplicity`` times, or once if that is None.
+    name : str
+        What summaries call the model.
+
+    Returns
+    -------
+    MeanFit
+
+    Examples
+    --------
+    >>> x = np.linspace(0, 1, 50)
+    >>> y = np.sin(20 * x) + 2 * x
+    >>> fit = from_predictions(y, 2 * x, {"x": x}, name="Theory")
+    >>> fit.nobs, [covariate.name for covariate in fit.covariates]
+    (50, ['x'])
+    """
+    everyone = make_rows(endog.index if isinstance(endog, PANDAS) else len(endog))
+    fitted = (
+        fitted.iloc[:, 0] if isinstance(fitted, pd.DataFrame) and fitted.shape[1] == 1 else fitted
+    )
+    mean = as_numbers("fitted", one_column("fitted", aligner_of(everyone).column("fitted", fitted)))
+    count = len(mean)
+    slopes = np.empty((count, 0)) if jacobian is None else _matrix("jacobian", jacobian, count)
+    sample = read_sample(endog, named_columns(exog), weights, None, [mean, slopes])
+    kept, width = sample.rows.positions, slopes.shape[1]
+    check_finite(sample.response_name, sample.response)
+    check_finite("fitted", mean[kept])
+    values = np.full(width, np.nan) if params is None else np.array(params, dtype=float).ravel()
+    if len(values) != width:
+        raise ValueError(f"params has {len(values)} values, but jacobian has {width} columns")
+    labels = params.index if isinstance(params, pd.Series) else getattr(jacobian, "columns", None)
+    names = tuple(map(str, [f"b{i + 1}" for i in range(width)] if labels is None else labels))
+    estimator = LeastSquares(
+        exog=slopes[kept], params=values, index=mean[kept], weights=sample.weights
+    )
+    fields: dict[str, Any] = {"sensitivity": estimator.sensitivity}
+    if sensitivity is not None:
+        matrix = _matrix("sensitivity", sensitivity, count)
+        if matrix.shape != slopes.shape:
+            raise ValueError(f"sensitivity needs the shape {slopes.shape}, received {matrix.shape}")
+        fields["sensitivity"] = matrix[kept].copy
+    elif width:
+        fields = least_squares_fields(sample, estimator, names)
+    if refit is not None:
+        fields["refit"] = partial(_refit_on_kept, refit, sample.rows)
+    draft = sample.draft(
+        fitted=estimator.index,
+        jacobian=estimator.exog,
+        params=values,
+        param_names=names,
+        model_name=name,
+        linear=False,
+        **fields,
+    )
+    return finish(draft)

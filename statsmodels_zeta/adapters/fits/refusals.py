@@ -1,0 +1,64 @@
+"""Fits that estimate something other than one conditional mean, and why each is refused."""
+
+from typing import Any
+
+from statsmodels_zeta.adapters.fits.drafts import Draft, reads
+from statsmodels_zeta.core.errors import UnsupportedFitError
+
+_OTHERWISE = "pass its fitted values and the covariates to from_predictions"
+
+
+def _refuse(reason: str, *classes: str) -> None:
+    @reads(*classes)
+    def reader(results: Any, data: Any) -> Draft:
+        raise UnsupportedFitError(f"{type(results.model).__name__} {reason}")
+
+
+_refuse(
+    "estimates a conditional quantile, not a conditional mean; fit the mean with OLS or RLM",
+    "QuantReg",
+)
+_refuse(
+    "estimates a structural equation, not a conditional mean: its errors are meant to correlate "
+    "with the regressors. Check the first stage or the reduced form, fitted by OLS",
+    "IV2SLS",
+    "GMM",
+)
+_refuse(
+    "estimates the probabilities of several categories, not one conditional mean; fit a Logit "
+    "for each category or threshold, and check those",
+    "MultinomialModel",
+    "OrderedModel",
+    "NominalGEE",
+    "OrdinalGEE",
+)
+_refuse("estimates a hazard, not a conditional mean", "PHReg")
+_refuse(
+    "conditions the groups' intercepts away, so it has no conditional mean; fit them as dummies",
+    "_ConditionalModel",
+)
+_refuse(
+    "has a mean that depends on the whole past, not on covariates; use AutoReg or ARDL, "
+    f"or {_OTHERWISE}",
+    "MLEModel",
+    "MarkovSwitching",
+    "ExponentialSmoothing",
+)
+_refuse(
+    "has several responses, not one conditional mean; fit each with AutoReg or OLS", "VAR", "VECM"
+)
+
+
+def unknown(thing: Any) -> UnsupportedFitError:
+    """Return the error for an object that no reader knows."""
+    name = type(getattr(thing, "model", thing)).__name__
+    if hasattr(thing, "fit") and not hasattr(thing, "model") and not hasattr(thing, "get_params"):
+        return UnsupportedFitError(f"the {name} model has not been fitted; pass model.fit()")
+    if callable(thing) and not hasattr(thing, "predict"):
+        return UnsupportedFitError(
+            "a function needs its data and parameters; use from_curve_fit(func, xdata, ydata, popt)"
+        )
+    return UnsupportedFitError(
+        f"cannot read a conditional mean from {name}; pass a statsmodels or lmfit result, or a "
+        f"formula with data=. For any other model, {_OTHERWISE}"
+    )

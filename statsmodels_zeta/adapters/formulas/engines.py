@@ -1,0 +1,107 @@
+"""One view of the terms that patsy or formulaic made of a formula."""
+
+import builtins
+import re
+from collections import ChainMap
+from collections.abc import Callable, Mapping
+from copy import deepcopy
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from statsmodels_zeta.adapters.formulas.namespaces import caller_namespace
+
+
+@dataclass(frozen=True, eq=False)
+class Factor:
+    """One expression of a formula, such as ``x``, ``C(g)`` or ``bs(x, df=4)``.
+
+    Attributes
+    ----------
+    code : str
+        As Python, with awkward names inside ``Q()``.
+    categorical : bool
+    namespace : mapping
+        Where names that are not columns are found.
+    evaluate : callable
+        ``evaluate(scope)`` returns its values, with the knots and centres of the fit.
+    guessed : bool
+        Whether it uses variables that the engine did not keep, so that ``namespace`` is a guess.
+    """
+
+    code: str
+    categorical: bool
+    namespace: Mapping[str, Any]
+    evaluate: Callable[[Any], Any]
+    guessed: bool = False
+
+
+class Term(NamedTuple):
+    """A product of factors, and its columns in the design."""
+
+    factors: tuple[Factor, ...]
+    columns: slice
+
+
+def as_python(code: str) -> str:
+    """Rewrite formulaic's `quoted names` as calls of ``Q``."""
+    return re.sub(r"`([^`]*)`", lambda match: f"Q({match[1]!r})", code.strip())
+
+
+def _evaluate_patsy(state: Mapping[str, Any], scope: Any) -> Any:
+    return eval(state["eval_code"], {}, ChainMap(state["transforms"], scope))
+
+
+def _patsy_terms(info: Any) -> list[Term]:
+    factors = {
+        factor: Factor(
+            factor.code,
+            found.type == "categorical",
+            ChainMap(found.state["eval_env"].namespace, vars(builtins)),
+            partial(_evaluate_patsy, found.state),
+        )
+        for factor, found in info.factor_infos.items()
+    }
+    return [
+        Term(tuple(factors[factor] for factor in term.factors), columns)
+        for term, columns in info.term_slices.items()
+    ]
+
+
+def _evaluate_formulaic(code: str, spec: Any, scope: Any) -> Any:
+    from formulaic.utils.stateful_transforms import stateful_eval
+
+    values = stateful_eval(code, scope, None, deepcopy(spec.transform_state), spec)
+    values = getattr(values, "__wrapped__", values)
+    return np.column_stack(list(values.values())) if isinstance(values, dict) else values
+
+
+def _formulaic_terms(spec: Any) -> list[Term]:
+    from formulaic.transforms import TRANSFORMS
+
+    namespace: Any = ChainMap(caller_namespace(), TRANSFORMS, vars(builtins))  # type: ignore
+    factors = {}
+    for factor, variables in spec.factor_variables.items():
+        code = factor.expr
+        if factor.eval_method.value == "lookup":
+            code = code if code.isidentifier() else f"Q({code!r})"
+        if factor.expr in spec.encoder_state:
+            factors[factor] = Factor(
+                as_python(code),
+                spec.encoder_state[factor.expr][0].value == "categorical",
+                namespace,
+                partial(_evaluate_formulaic, code, spec),
+                any(name.source == "context" and not name.startswith("np.") for name in variables),
+            )
+    return [
+        Term(tuple(factors[factor] for factor in term.factors if factor in factors), columns)
+        for term, columns in spec.term_slices.items()
+    ]
+
+
+def read_terms(spec: Any) -> list[Term]:
+    """Return the terms that use data, from patsy's ``DesignInfo`` or formulaic's ``ModelSpec``."""
+    terms = _patsy_terms(spec) if hasattr(spec, "factor_infos") else _formulaic_terms(spec)
+    return [term for term in terms if term.factors and term.columns.stop > term.columns.start]

@@ -1,0 +1,90 @@
+"""Rows that depend on each other within clusters."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from statsmodels_zeta.core.arrays import FloatArray, IntArray
+from statsmodels_zeta.dependence.base import (
+    Dependence,
+    deal_groups,
+    group_sums,
+    is_positive,
+    random_signs,
+)
+
+# Signs alone give too few distinct draws from a dozen clusters, so Webb's six values replace them.
+_FEW_CLUSTERS = 12
+_SIX_VALUES = np.outer([-1, 1], np.sqrt([0.5, 1.0, 1.5])).ravel()
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Clustered(Dependence):
+    """One-way or two-way clusters.
+
+    Attributes
+    ----------
+    codes : ndarray
+        Each row's cluster, numbered in the order of the sorted labels.
+    second : ndarray or None
+        The codes of a second way of clustering. Multipliers and folds follow the way that has
+        fewer clusters.
+    """
+
+    codes: IntArray
+    second: IntArray | None = None
+    cov_type: str = "cluster"
+
+    @property
+    def ways(self) -> list[IntArray]:
+        """The codes of each way of clustering."""
+        return [self.codes] if self.second is None else [self.codes, self.second]
+
+    @cached_property
+    def coarsest(self) -> IntArray:
+        """The codes of the way with the fewest clusters."""
+        return min(self.ways, key=np.max)
+
+    @property
+    def description(self) -> str:
+        return " by ".join(str(codes.max() + 1) for codes in self.ways) + " clusters"
+
+    @property
+    def dof(self) -> float:
+        return float(self.coarsest.max())
+
+    @property
+    def groups(self) -> IntArray:
+        return self.codes
+
+    @cached_property
+    def _cells(self) -> IntArray:
+        first, second = self.ways
+        return pd.factorize(first * (second.max() + 1) + second)[0]
+
+    def _centred_long_run(self, scores: FloatArray) -> FloatArray:
+        total = np.sum([_one_way(codes, scores) for codes in self.ways], axis=0)
+        if self.second is None:
+            return total
+        # Rows that share both clusters were counted twice. Leaving them so is the safe repair.
+        net = total - _one_way(self._cells, scores)
+        return net if is_positive(net) else total
+
+    def multipliers(self, rng: np.random.Generator, reps: int) -> FloatArray:
+        count = int(self.coarsest.max()) + 1
+        few = count <= _FEW_CLUSTERS
+        draws = rng.choice(_SIX_VALUES, (reps, count)) if few else random_signs(rng, reps, count)
+        return draws.take(self.coarsest, axis=1)
+
+    def blocks(self) -> IntArray:
+        return self.coarsest
+
+    def folds(self, count: int, rng: np.random.Generator) -> IntArray:
+        return deal_groups(self.coarsest, count, rng)
+
+
+def _one_way(codes: IntArray, scores: FloatArray) -> FloatArray:
+    sums = group_sums(codes, scores)
+    return sums.T @ sums * (len(sums) / (len(sums) - 1))

@@ -1,0 +1,1 @@
+"""Inference for coefficients that does not trust the model."""

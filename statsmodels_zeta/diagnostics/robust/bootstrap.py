@@ -1,0 +1,188 @@
+"""The bootstrap of a fit's coefficients and of its index of inadequacy."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from statsmodels_zeta.adapters.fits.reading import read_fit
+from statsmodels_zeta.core.arrays import FloatArray, Seed
+from statsmodels_zeta.core.checks import check_choice, check_count
+from statsmodels_zeta.core.compute import serial_blas
+from statsmodels_zeta.core.records import MeanFit
+from statsmodels_zeta.dependence.base import Dependence, Independent
+from statsmodels_zeta.dependence.choice import choose_dependence
+from statsmodels_zeta.diagnostics.robust.bootstrap_results import BootstrapResults
+from statsmodels_zeta.diagnostics.robust.influence import (
+    Influence,
+    check_estimates,
+    heading,
+    measure_influence,
+    read_coefficients,
+)
+from statsmodels_zeta.diagnostics.robust.refits import Refitter
+from statsmodels_zeta.diagnostics.robust.schemes import SCHEMES, Scheme, choose_scheme
+from statsmodels_zeta.models.row_dependence import find_dependence
+
+if TYPE_CHECKING:
+    from statsmodels_zeta.inadequacy.replicates import Replicator
+
+_ALIASES = dict.fromkeys(["moving_block", "moving-block", "moving block"], "block")
+
+
+def bootstrap(
+    fit: Any,
+    scheme: str = "auto",
+    *,
+    data: Any = None,
+    reps: int = 999,
+    zeta2: bool = False,
+    groups: Any = None,
+    block_length: int | None = None,
+    cov_type: str = "auto",
+    cov_kwds: Mapping[str, Any] | None = None,
+    rng: Seed = 0,
+    n_jobs: int | None = None,
+) -> BootstrapResults:
+    """Resample the data, and estimate the coefficients, and ζ² if asked, again each time.
+
+    Parameters
+    ----------
+    fit : results, or a formula
+    scheme : {"auto", "pairs", "wild", "cluster", "block", "stationary"}
+        ``"auto"`` resamples rows, blocks or clusters, as the dependence requires.
+    data : DataFrame, optional
+    reps : int
+    zeta2 : bool
+        Whether to resample the index too, at the resolution that the original data chose.
+    groups : name or array, optional
+        Short for ``cov_type="cluster", cov_kwds={"groups": groups}``.
+    block_length : int, optional
+        The (mean) length of blocks. The default is chosen from the data.
+    cov_type, cov_kwds
+        As in ``ZetaTest.fit``.
+    rng : int, Generator or None
+    n_jobs : int, optional
+        joblib's workers, which do not change the result.
+
+    Returns
+    -------
+    BootstrapResults
+
+    Examples
+    --------
+    >>> from statsmodels.datasets import engel
+    >>> result = bootstrap("foodexp ~ income", "pairs", data=engel.load().data)
+    >>> result.scheme, round(float(result.bse["income"]), 2)
+    ('pairs', 0.05)
+    """
+    name = check_choice("scheme", scheme, ["auto", *SCHEMES, *_ALIASES])
+    name = _ALIASES.get(name, name)
+    check_count("reps", reps, 2)
+    record = read_fit(fit, data) if zeta2 else read_coefficients(fit, data)
+    if not zeta2:
+        check_estimates(record)
+    cov_type, cov_kwds = _covariance(name, groups, block_length, cov_type, cov_kwds)
+    with serial_blas():
+        influence = measure_influence(record)
+        # The other schemes say themselves what is resampled, be there copies or not.
+        choose = find_dependence if name in ("auto", "wild") else choose_dependence
+        dependence = choose(record, cov_type, cov_kwds)
+        chosen = choose_scheme(name, influence, dependence)
+        index = _Index.of(record, cov_type, cov_kwds) if zeta2 else None
+    draws = chosen.run(partial(_replicate, chosen, Refitter(influence), index), reps, rng, n_jobs)
+    coefficients = pd.DataFrame(draws[:, : len(record.params)], columns=influence.names)
+    with serial_blas():
+        widening = _widening(influence, dependence, coefficients.std())
+    return BootstrapResults(
+        params=pd.Series(record.params, influence.names, copy=True),
+        draws=coefficients,
+        zeta2=None if index is None else index.estimate,
+        zeta2_draws=None if index is None else draws[:, -1],
+        scheme=chosen.name,
+        block_length=chosen.block_length,
+        _widening=widening,
+        _dof=chosen.dof,
+        _heading=heading(record, dependence),
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class _Index:
+    """ζ² of a replication, on a scale where the original rows give the reported estimate."""
+
+    fit: MeanFit
+    replicator: "Replicator"
+    estimate: float
+    original: float
+
+    @classmethod
+    def of(cls, fit: MeanFit, cov_type: str, cov_kwds: Mapping[str, Any] | None) -> "_Index":
+        from statsmodels_zeta.inadequacy.options import Options
+        from statsmodels_zeta.inadequacy.replicates import Replicator
+
+        if fit.frequencies is not None:
+            raise ValueError("zeta2=True needs a row for each observation, not frequency weights")
+        replicator = Replicator.of(fit, Options(cov_type=cov_type, cov_kwds=cov_kwds))
+        return cls(fit, replicator, float(replicator.law.estimate), replicator(fit.resid))
+
+    def __call__(self, params: FloatArray, multiplicity: FloatArray) -> float:
+        resid = self.fit.resid
+        if self.fit.sensitivity is not None:
+            resid = resid - self.fit.jacobian @ np.nan_to_num(params - self.fit.params)
+        return self.estimate + self.replicator(resid, multiplicity) - self.original
+
+
+def _replicate(
+    scheme: Scheme, refitter: Refitter, index: _Index | None, rng: np.random.Generator, count: int
+) -> FloatArray:
+    drawn = scheme.draw(rng, count)
+    params = scheme.coefficients(refitter, drawn)
+    if index is None:
+        return params
+    return np.column_stack([params, list(map(index, params, scheme.multiplicities(drawn)))])
+
+
+def _covariance(
+    scheme: str,
+    groups: Any,
+    block_length: int | None,
+    cov_type: str,
+    cov_kwds: Mapping[str, Any] | None,
+) -> tuple[str, Mapping[str, Any] | None]:
+    """Fold the shorthand options into ``cov_kwds``, and refuse those that a scheme would ignore."""
+    for key, value, implied, schemes in [
+        ("groups", groups, "cluster", ("cluster",)),
+        ("block_length", block_length, "block", ("block", "stationary")),
+    ]:
+        if value is None:
+            continue
+        if scheme not in ("auto", "wild", *schemes):
+            raise ValueError(f"{key} needs scheme={schemes[0]!r}, received scheme={scheme!r}")
+        cov_type = implied if cov_type == "auto" else cov_type
+        cov_kwds = {**(cov_kwds or {}), key: value}
+    if scheme == "pairs":
+        if cov_type not in ("auto", "iid") or cov_kwds:
+            raise ValueError("scheme='pairs' takes rows to be independent, and so no cov_type")
+        cov_type = "iid"
+    return cov_type, cov_kwds
+
+
+def _widening(influence: Influence, dependence: Dependence, errors: pd.Series) -> FloatArray:
+    """Return by how much the replications' standard ``errors`` run low.
+
+    Independent rows are held against HC3, which allows for leverage. Blocks cut autocorrelation
+    short, and are held against prewhitened ones.
+    """
+    resid, white = influence.fit.resid, influence.whitened(dependence)
+    if isinstance(dependence, Independent):
+        full = influence.variances(dependence, resid / influence.shrinkage)
+        resampled = errors.to_numpy() ** 2
+    else:
+        loadings = white.loadings(influence.sensitivity)
+        full = influence.variances(white.dependence, white.innovations, loadings)
+        resampled = influence.variances(dependence, resid)
+    return np.sqrt(np.maximum(full / np.where(resampled > 0, resampled, np.inf), 1))

@@ -1,0 +1,151 @@
+"""Each coefficient's sandwich variance, split into noise and misspecification (White 1980)."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from statsmodels_zeta.adapters.fits.reading import read_fit
+from statsmodels_zeta.core.arrays import Seed
+from statsmodels_zeta.core.compute import serial_blas
+from statsmodels_zeta.dependence.base import Independent
+from statsmodels_zeta.diagnostics.robust.influence import Heading, heading, measure_influence
+from statsmodels_zeta.display.coefficients import plot_shares
+from statsmodels_zeta.display.summary import Summary
+from statsmodels_zeta.inadequacy.model import ZetaTest
+from statsmodels_zeta.models.row_dependence import find_dependence
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_NEGLIGIBLE_SHARE = 0.05
+
+
+@dataclass(frozen=True, eq=False)
+class DecompositionResults:
+    """The result of :func:`sandwich_decomposition`.
+
+    Attributes
+    ----------
+    params, bse : Series
+        The coefficients and their sandwich standard errors.
+    share : Series
+        The share of each variance that misspecification causes.
+    zeta2 : float
+        The same share for the residuals as a whole.
+    """
+
+    params: pd.Series
+    bse: pd.Series
+    share: pd.Series
+    zeta2: float
+    _plain: pd.Series
+    _heading: Heading
+
+    def summary_frame(self) -> pd.DataFrame:
+        """Return the errors, and the variance (``total``) with its two parts."""
+        total = self.bse**2
+        return pd.DataFrame(
+            {
+                "coef": self.params,
+                "se_hc0": self._plain,
+                "se_sandwich": self.bse,
+                "total": total,
+                "noise": total * (1 - self.share),
+                "misspecification": total * self.share,
+                "share": self.share,
+            }
+        )
+
+    def summary(self) -> Summary:
+        """Return the table, and what it means."""
+        worst = self.share.idxmax()
+        meaning = (
+            f"Misspecification matters most for {worst}, where it causes "
+            f"{self.share.max():.0%} of the variance."
+        )
+        if self.share.max() < _NEGLIGIBLE_SHARE:
+            meaning = f"Noise causes over {1 - _NEGLIGIBLE_SHARE:.0%} of every variance."
+        notes = [
+            "The variance se_sandwich² is the sum of noise and misspecification. The second arises "
+            "because a wrong model's best fit depends on which covariate values were sampled.",
+            meaning,
+        ]
+        frame = self.summary_frame().drop(columns=["se_hc0", "total"])
+        return self._heading.summary("Sandwich Decomposition", [("ζ²", self.zeta2)], [frame], notes)
+
+    def plot(self, ax: Any = None) -> "Figure":
+        """Draw the two shares of each variance."""
+        return plot_shares(self.share, ax)
+
+
+def sandwich_decomposition(
+    fit: Any,
+    data: Any = None,
+    *,
+    covariates: Any = None,
+    smoother: Any = "auto",
+    bandwidth: Any = "cv",
+    cov_type: str = "auto",
+    cov_kwds: Mapping[str, Any] | None = None,
+    rng: Seed = 0,
+) -> DecompositionResults:
+    """Split each coefficient's sandwich variance into noise and misspecification.
+
+    A residual is the misfit Δ(x) plus an error, and the sandwich's meat splits likewise.
+
+    Parameters
+    ----------
+    fit : results, or a formula
+        Any fit that ``ZetaTest`` takes.
+    data, covariates, smoother, bandwidth, cov_kwds, rng
+        As for ``ZetaTest``, which estimates the misfit.
+    cov_type : str
+        As in ``ZetaTest.fit``. ``"HC1"``, ``"HC2"`` and ``"HC3"`` add their usual corrections.
+
+    Returns
+    -------
+    DecompositionResults
+
+    Examples
+    --------
+    >>> x, noise = np.random.default_rng(0).normal(size=(2, 5000))
+    >>> result = sandwich_decomposition("y ~ x", {"x": x, "y": x**2 + noise})
+    >>> round(float(result.share["x"]), 1)
+    0.9
+    """
+    record = read_fit(fit, data, covariates=covariates)
+    with serial_blas():
+        influence = measure_influence(record)
+        index = ZetaTest(record).fit(
+            smoother=smoother, bandwidth=bandwidth, cov_type=cov_type, cov_kwds=cov_kwds, rng=rng
+        )
+        resid, misfit = record.resid, index.misfit.to_numpy()
+        dependence = find_dependence(record, cov_type, cov_kwds)
+        count = influence.observations
+        correction = {
+            "HC1": np.sqrt(count / (count - len(record.params))),
+            "HC2": influence.shrinkage**-0.5,
+            "HC3": 1 / influence.shrinkage,
+        }.get(cov_type.upper(), 1.0)
+        sensitivity = influence.with_curvature()
+        total, wrong, noise = (
+            influence.variances(dependence, part * correction, sensitivity)
+            for part in (resid, misfit, resid - misfit)
+        )
+        plain = influence.variances(Independent(nobs=record.nobs), resid, sensitivity)
+        # The smooth also holds fitted noise. ζ² is free of it, and so sets the misfit's size.
+        fitted = influence.weights @ misfit**2
+        genuine = index.zeta2 * (influence.weights @ resid**2) / fitted if fitted > 0 else 0.0
+    share = np.minimum(genuine * wrong / np.where(wrong + noise > 0, wrong + noise, np.inf), 1)
+    names = influence.names
+    return DecompositionResults(
+        params=pd.Series(record.params, names, copy=True),
+        bse=pd.Series(np.sqrt(total), names),
+        share=pd.Series(share, names),
+        zeta2=float(index.zeta2),
+        _plain=pd.Series(np.sqrt(plain), names),
+        _heading=heading(record, dependence),
+    )

@@ -1,0 +1,1 @@
+"""Tests of whether a conditional mean is exactly right."""

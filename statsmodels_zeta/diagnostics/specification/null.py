@@ -1,0 +1,195 @@
+"""How a fit's residuals would behave if its model were right."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from statsmodels_zeta.adapters.fits.estimators import orthonormal_basis
+from statsmodels_zeta.core.arrays import FloatArray, IntArray
+from statsmodels_zeta.core.records import MeanFit
+from statsmodels_zeta.dependence.base import Dependence, Independent
+from statsmodels_zeta.dependence.wild_errors import WildErrors, error_dependence, wild_errors
+from statsmodels_zeta.diagnostics.specification.kernels import View
+from statsmodels_zeta.models.row_dependence import find_dependence, is_undeclared
+from statsmodels_zeta.smoothing.local.cells import label_rows, spread
+
+_MOST_LEVERAGE = 0.9
+_MOST_GROUPS = 256
+_MOST_FLEXIBLE_ENTRIES = 2_000_000
+_FAMILY_CHECKS = 40
+_SHORT_SERIES = 300
+
+
+@dataclass(frozen=True, eq=False)
+class NullModel:
+    """Residuals, and the linear map by which estimation turns errors into residuals.
+
+    That map is exact for linear least squares, and one Gauss-Newton step for any other fit.
+    """
+
+    fit: MeanFit
+
+    @cached_property
+    def counts(self) -> FloatArray:
+        """How many observations each row stands for."""
+        return np.ones(self.fit.nobs) if self.fit.frequencies is None else self.fit.frequencies
+
+    @cached_property
+    def weights(self) -> FloatArray:
+        """Each row's precision, on average 1 for an observation, times its count."""
+        weights = self.counts * (1.0 if self.fit.weights is None else self.fit.weights)
+        return weights * (self.counts.sum() / weights.sum())
+
+    @cached_property
+    def unit(self) -> float:
+        """The root mean squared residual."""
+        return float(np.sqrt(np.average(self.fit.resid**2, weights=self.weights)))
+
+    @cached_property
+    def resid(self) -> FloatArray:
+        """The residuals, in ``unit``."""
+        return self.fit.resid / self.unit
+
+    @cached_property
+    def hat(self) -> tuple[FloatArray, FloatArray]:
+        """J and C such that errors u leave the residuals u − J C'u."""
+        if self.fit.sensitivity is not None:
+            return self.fit.jacobian, self.fit.sensitivity()
+        basis = orthonormal_basis(self.fit.jacobian, self.weights).columns
+        return basis, basis * self.weights[:, None]
+
+    @cached_property
+    def _leverage(self) -> FloatArray:
+        return (np.einsum("ij,ij->i", *self.hat) / self.counts).clip(0, _MOST_LEVERAGE)
+
+    @cached_property
+    def errors(self) -> FloatArray:
+        """Residuals at the scale of each row's mean error.
+
+        That is HC2's scale at the average leverage, and more beyond it: a row that pulls the fit
+        hides a large error in the others' residuals.
+        """
+        leverage = self._leverage
+        excess = np.maximum((1 - leverage.mean()) / (1 - leverage), 1)
+        return self.resid * excess / np.sqrt(self.counts * (1 - leverage))
+
+    def residuals_of(self, errors: FloatArray) -> FloatArray:
+        """Turn rows of errors into columns of residuals, all of one size."""
+        jacobian, sensitivity = self.hat
+        resid = jacobian @ (sensitivity.T @ errors.T)
+        np.subtract(errors.T, resid, out=resid)
+        squares = np.einsum("i,ij,ij->j", self.weights * self.counts, resid, resid)
+        resid *= np.sqrt(self._size / np.maximum(squares, 1e-300))
+        return resid
+
+    @cached_property
+    def _size(self) -> float:
+        """The expected weighted sum of squares of a draw's residuals."""
+        return float((self.weights * self.counts * (1 - self._leverage)) @ self.errors**2)
+
+    def cumulants(self, view: View) -> FloatArray:
+        """Return each kernel's first three cumulants, for independent normal errors."""
+        noise, scaled, middle = self._noise
+        slopes = view.gather @ self.hat[0]
+        cross = slopes @ (view.gather @ scaled - slopes @ middle / 2).T
+        products = view.forms @ (np.diag(view.gather @ noise) - cross - cross.T)
+        square = np.einsum("kab,kba->k", products, products)
+        cube = np.einsum("kab,kba->k", products @ products, products)
+        return np.array([np.einsum("kaa->k", products), 2 * square, 8 * cube])
+
+    @cached_property
+    def _noise(self) -> tuple[FloatArray, FloatArray, FloatArray]:
+        variances, sensitivity = self.errors**2, self.hat[1]
+        scaled = sensitivity * variances[:, None]
+        return self.weights * variances, scaled, sensitivity.T @ scaled
+
+    @cached_property
+    def _flexible(self) -> FloatArray:
+        """An orthonormal basis of low-order misfit, which must not pass for autocorrelation."""
+        fit = self.fit
+        room = min(max(fit.nobs // 60, 2), _MOST_FLEXIBLE_ENTRIES // fit.nobs)
+        axes = [covariate.values for covariate in fit.covariates if not covariate.level_count]
+        if 2 * len(axes) > room:
+            axes = sorted(axes, key=_roughness)[: max(room // 2, 1)]
+        columns = [np.ones(fit.nobs)]
+        for values in axes:
+            bounded = np.arcsinh((values - values.mean()) / (3 * spread(values)))
+            columns += list(np.cumprod([bounded] * min(5, max(room // len(axes), 1)), axis=0))
+        return orthonormal_basis(np.column_stack(columns)).columns
+
+    def _residualise(self, errors: FloatArray) -> FloatArray:
+        jacobian, sensitivity = self.hat
+        resid = errors - errors @ sensitivity @ jacobian.T
+        return resid - resid @ self._flexible @ self._flexible.T
+
+    def dependence(self, cov_type: str, cov_kwds: Mapping[str, Any] | None) -> Dependence:
+        """Return the dependence that was declared or is found. Copies of a row are a cluster."""
+        fit = self.fit
+        noise = self._residualise(self.resid[None])[0]
+        found = error_dependence(find_dependence(fit, cov_type, cov_kwds, noise * self.unit))
+        unproved = isinstance(found, Independent) and is_undeclared(fit, cov_type, cov_kwds)
+        if unproved and _is_short_correlated_trend(fit, noise):
+            return find_dependence(fit, "block", {"block_length": 2})
+        return found
+
+    def error_law(self, dependence: Dependence, rng: np.random.Generator) -> WildErrors:
+        """Draw from the fitted family if its variance suits the data, and else wild errors."""
+        simulate, fitted = self.fit.simulate, self.fit.fitted
+        if simulate is not None and isinstance(dependence, Independent):
+            scale = self.unit * np.sqrt(self.counts)
+
+            def draw(generator: np.random.Generator, count: int) -> FloatArray:
+                return (np.array([simulate(generator) for _ in range(count)]) - fitted) / scale
+
+            sizes = draw(rng, _FAMILY_CHECKS) ** 2 @ self.weights
+            if abs(self.errors**2 @ self.weights - sizes.mean()) < 3 * sizes.std():
+                return WildErrors(draw, "fitted family")
+        root = np.sqrt(self.weights)
+        sizes = np.abs(self._residualise(self.errors[None])[0]) * root
+        sizes = np.maximum(self._flexible @ (sizes @ self._flexible), 0.3 * sizes.mean() + 1e-300)
+        return wild_errors(dependence, self.errors, self._residualise, sizes / root, rng)
+
+    def groups(self, dependence: Dependence, rng: np.random.Generator) -> "Groups":
+        """Deal a large sample into groups that are independent of each other."""
+        count = _MOST_GROUPS
+        if dependence.groups is None:
+            count = int(min(count, max(dependence.dof / 3, 32)))
+        labels = label_rows([dependence.folds(count, rng)])
+        gather = sparse.csc_array((self.errors, labels, np.arange(len(labels) + 1)))
+        return Groups(labels, self.errors, self.hat[0], gather @ self.hat[1])
+
+
+@dataclass(frozen=True, eq=False)
+class Groups:
+    """Rows that share a random sign, so that the cost of a draw does not grow with the rows."""
+
+    labels: IntArray
+    errors: FloatArray
+    jacobian: FloatArray
+    effects: FloatArray  # of each group's errors on the parameters
+
+    def sums(self, view: View) -> FloatArray:
+        """Return what each group, in a column, adds to each box's sum of residuals."""
+        gather, count = view.gather, len(self.effects)
+        slots = gather.indices * count + self.labels
+        own = np.bincount(slots, gather.data * self.errors, gather.shape[0] * count)
+        return own.reshape(-1, count) - gather @ self.jacobian @ self.effects.T
+
+
+def _is_short_correlated_trend(fit: MeanFit, noise: FloatArray) -> bool:
+    """Catch autocorrelation along a sorted covariate, which a short series seldom proves."""
+    steps = (np.diff(c.values) for c in fit.covariates if not c.level_count)
+    if fit.nobs > _SHORT_SERIES or not any((s > 0).all() or (s < 0).all() for s in steps):
+        return False
+    products = noise[1:] * noise[:-1]
+    # Smooth misfit correlates rows two apart as much as neighbours.
+    fades = noise[2:] @ noise[:-2] < 0.65 * products.sum()
+    return bool(fades and products.sum() > 2 * np.linalg.norm(products))
+
+
+def _roughness(values: FloatArray) -> float:
+    return float(np.diff(values).var() / values.var())

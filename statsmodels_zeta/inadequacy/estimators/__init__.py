@@ -1,0 +1,1 @@
+"""The estimators of the index, and their sampling distributions."""

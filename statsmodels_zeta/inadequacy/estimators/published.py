@@ -1,0 +1,100 @@
+"""The one-step and naive estimators of El Ghouch, Genton and Bouezmarni (2013), as published."""
+
+from math import sqrt
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from statsmodels_zeta.core.arrays import FloatArray
+from statsmodels_zeta.dependence.base import Dependence
+from statsmodels_zeta.dependence.choice import choose_dependence
+from statsmodels_zeta.inadequacy.estimators.cross_fit import cross_fit
+from statsmodels_zeta.inadequacy.estimators.estimate import SATURATED, Estimate
+from statsmodels_zeta.inadequacy.estimators.inference import WaldLaw
+from statsmodels_zeta.inadequacy.options import Options
+from statsmodels_zeta.inadequacy.region import covariate_frame
+from statsmodels_zeta.inadequacy.sample import Sample
+from statsmodels_zeta.smoothing.bandwidth_input import read_bandwidth
+from statsmodels_zeta.smoothing.local.bandwidth import select_bandwidth
+from statsmodels_zeta.smoothing.local.smoother import LocalSmoother
+
+_CAUTIONS = {
+    "onestep": "This is the published recipe. Its bound can be far too low when the bandwidth is "
+    "wide, and its estimate far too high when errors are dependent; method='debiased' mends both.",
+    "naive": "The naive estimator has no standard error, and so no verdict.",
+}
+
+
+class _Smooth(NamedTuple):
+    misfit: FloatArray
+    name: str
+    bandwidth: FloatArray
+    degree: int | None
+
+
+def estimate_published(
+    sample: Sample, options: Options, dependence: Dependence | None = None
+) -> Estimate:
+    """Estimate the index by the paper's equation 3 (``"onestep"``) or 2 (``"naive"``)."""
+    fit, resid = sample.fit, sample.resid
+    smooth = _smooth(sample, options, dependence)
+    scaled, misfit = sample.scaled(resid), sample.scaled(smooth.misfit)
+    noise, total = scaled - misfit, scaled @ scaled
+    explained = misfit @ misfit if options.method == "naive" else total - noise @ noise
+    index = float(explained / total)
+    influence = sample.influence(index, resid - smooth.misfit)
+    dependence = dependence or choose_dependence(
+        fit, options.cov_type, options.cov_kwds, resid - smooth.misfit
+    )
+    error = sqrt(max(dependence.long_run(influence)[0, 0], 0)) / fit.nobs
+    is_saturated = all(c.levels for c in fit.covariates) and misfit @ misfit < 1e-18 * total
+    return Estimate(
+        law=WaldLaw(index, error if options.method == "onestep" else np.nan),
+        misfit=smooth.misfit,
+        influence=influence,
+        dependence=dependence,
+        smoother=smooth.name,
+        bandwidth=smooth.bandwidth,
+        degree=smooth.degree,
+        terms=None,
+        notes=(SATURATED if is_saturated else _CAUTIONS[options.method],),
+    )
+
+
+def _smooth(sample: Sample, options: Options, dependence: Dependence | None) -> _Smooth:
+    fit, resid = sample.fit, sample.resid
+    names = [covariate.name for covariate in fit.covariates]
+    if options.regressor is not None:
+        dependence = dependence or choose_dependence(fit, options.cov_type, options.cov_kwds)
+        misfit = cross_fit(options.regressor, sample, resid, dependence, options.rng)
+        return _Smooth(misfit, type(options.regressor).__name__, np.full(len(names), np.nan), None)
+    if options.smoother == "additive":
+        return _backfitted(sample, options)
+    smoother = LocalSmoother(
+        fit.covariates, fit.weights, degree=options.degree, kernel=options.kernel
+    )
+    bandwidth = read_bandwidth(options.bandwidth, names, smoother.level_counts.tolist())
+    if isinstance(bandwidth, str):
+        bandwidth = select_bandwidth(
+            smoother, resid, bandwidth, common=True, observed=fit.response
+        ).bandwidth
+    return _Smooth(smoother.fit(resid, bandwidth).fitted, "local", bandwidth, smoother.degree)
+
+
+def _backfitted(sample: Sample, options: Options) -> _Smooth:
+    from statsmodels_zeta.models.additive.model import AdditiveModel
+
+    if sample.fit.weights is not None:
+        raise ValueError(
+            f"smoother='additive' with method={options.method!r} takes no weights; "
+            "use method='debiased'"
+        )
+    frame = covariate_frame(sample.fit.covariates, pd.RangeIndex(sample.fit.nobs))
+    degree = 1 if options.degree is None else options.degree
+    model = AdditiveModel(
+        sample.resid, frame, degree=degree, kernel=options.kernel, bandwidth=options.bandwidth
+    )
+    results = model.fit()
+    widths = results.bandwidth.reindex(frame.columns, fill_value=0.0).to_numpy()
+    return _Smooth(np.asarray(results.fittedvalues), "additive", widths, degree)

@@ -1,0 +1,1 @@
+"""Where a model misses, and what to change."""

@@ -1,0 +1,1 @@
+"""Autoregressions on a line or a grid."""

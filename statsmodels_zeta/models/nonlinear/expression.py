@@ -1,0 +1,188 @@
+"""A mean function written as an expression in parameters and terms of the data."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from types import CodeType
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pandas.api.types import infer_dtype
+from scipy import special
+
+from statsmodels_zeta.adapters.columns import as_numbers, is_time, listed, named_columns
+from statsmodels_zeta.adapters.formulas.expressions import Scope, parse, raw_variables
+from statsmodels_zeta.adapters.rows import as_column, as_table, find_column
+from statsmodels_zeta.core.arrays import FloatArray
+from statsmodels_zeta.models.nonlinear.curves import Curve
+from statsmodels_zeta.models.nonlinear.gradient import chain_rule
+
+_NUMPY = "exp expm1 log log1p log2 log10 sqrt power abs sign minimum maximum where clip"
+_ANGLES = "sin cos tan arcsin arccos arctan sinh cosh tanh"
+FUNCTIONS: dict[str, Any] = {
+    **{name: getattr(np, name) for name in f"{_NUMPY} {_ANGLES}".split()},
+    **{name: getattr(special, name) for name in ("erf", "expit", "ndtr")},
+    "atan": np.arctan,
+    "I": lambda value: value,
+}
+# Prefixed, so that a column may be called exp or log.
+_GLOBALS = {f"_{name}": function for name, function in FUNCTIONS.items()}
+_NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal")
+_FILLS_GAPS = re.compile(r"\b(fillna|isna|notna|isnull|notnull|isnan|nan_to_num)\(")
+
+
+@lru_cache(256)
+def _compile(code: str) -> CodeType:
+    return compile(code, "<formula>", "eval")
+
+
+def bind_code(
+    code: str, size: int, columns: Mapping[str, Any], constants: Mapping[str, Any], count: int
+) -> tuple[Any, Any]:
+    """Return ``code`` as a function of the parameters _p0, _p1, ..., and its Jacobian or None."""
+    keys, names = [f"_p{index}" for index in range(size)], {**_GLOBALS, **constants, **columns}
+    function = eval(_compile(f"lambda {', '.join(keys)}: {code}"), names)
+    return lambda params: function(*params), chain_rule(code, keys, columns, names, count)
+
+
+def _as_series(name: str, values: Any) -> Any:
+    """Return a column for arithmetic: in floats, so that integers cannot overflow."""
+    column = values if isinstance(values, pd.Series) else pd.Series(np.atleast_1d(values))
+    boxed = column.dtype == object and infer_dtype(column) in _NUMBERS
+    if boxed or (column.dtype.kind in "iuf" and column.dtype != np.float64):
+        return pd.Series(as_numbers(name, column), column.index)
+    return column
+
+
+@dataclass(frozen=True, eq=False)
+class Term:
+    """A part of a formula without parameters. ``columns`` maps names in its code to the data's."""
+
+    label: str
+    code: str
+    columns: Mapping[str, str]
+    constants: Mapping[str, Any]
+
+    def evaluate(self, table: Mapping[str, Any]) -> Any:
+        """Return the term's values, in whichever dtype they come."""
+        if self.code in self.columns:
+            return table[self.columns[self.code]]
+        scope = {alias: _as_series(name, table[name]) for alias, name in self.columns.items()}
+        try:
+            with np.errstate(all="ignore"):
+                return eval(_compile(self.code), _GLOBALS | dict(self.constants) | scope)
+        except TypeError as error:
+            for name in self.columns.values():
+                as_numbers(name, table[name])  # names a column of text
+            raise ValueError(f"{self.label!r} cannot be evaluated: {error}") from error
+
+    def numbers(self, table: Mapping[str, Any]) -> Any:
+        """Return the term as floats, or as booleans if it is a condition."""
+        column = as_column(self.evaluate(table))
+        if column.ndim != 1:
+            raise ValueError(f"{self.label!r} must be one column, but has the shape {column.shape}")
+        return column if column.dtype == bool else as_numbers(self.label, column)
+
+    def covariates(self, table: Mapping[str, Any]) -> dict[str, Any]:
+        """Return the raw variables; a lag or a difference is a variable of its own."""
+        if self.code in self.columns or _FILLS_GAPS.search(self.code):
+            return {self.label: self.evaluate(table)}
+        columns = {alias: _as_series(name, table[name]) for alias, name in self.columns.items()}
+        scope = Scope(columns, {**_GLOBALS, **self.constants}, max(map(len, columns.values())))
+        with np.errstate(all="ignore"):
+            found = raw_variables(parse(self.code), scope)
+        return {
+            re.sub(r"\b_\w+", lambda word: self.columns.get(word[0], word[0][1:]), code): (
+                table[self.columns[code]] if code in self.columns else values
+            )
+            for code, values in found.items()
+        }
+
+
+@dataclass(frozen=True, eq=False)
+class CurveCall:
+    """A self-starting curve in a formula, whose argument is the term ``key``."""
+
+    curve: Curve
+    key: str
+    param_names: tuple[str, ...]
+    origin: float = 0.0
+    unit: float = 1.0
+
+    def argument(self, inputs: Mapping[str, Any]) -> FloatArray:
+        """Return the curve's x."""
+        return (inputs[self.key] - self.origin) / self.unit
+
+
+@dataclass(frozen=True, eq=False)
+class FormulaMean:
+    """The right-hand side of a formula."""
+
+    param_names: tuple[str, ...]
+    code: str
+    terms: Mapping[str, Term]
+    constants: Mapping[str, Any]
+    call: CurveCall | None
+
+    @property
+    def columns(self) -> list[str]:
+        """The names of the columns that the terms use."""
+        return list(dict.fromkeys(n for term in self.terms.values() for n in term.columns.values()))
+
+    def bind(self, inputs: Mapping[str, Any], count: int) -> tuple[Any, Any]:
+        """Return the mean on these inputs and its Jacobian, as ``bind_code`` does."""
+        columns = dict(inputs)
+        if self.call is not None:
+            columns["_x"] = self.call.argument(inputs)
+        mean, gradient = bind_code(self.code, len(self.param_names), columns, self.constants, count)
+        return mean if self.terms else lambda params: np.full(count, mean(params)), gradient
+
+    def read(self, data: Any) -> tuple[dict[str, Any], int]:
+        """Return the inputs on new data, and their length."""
+        names = self.columns
+        if isinstance(data, pd.Series) and all(name in data.index for name in names):
+            data = data.to_dict()
+        if isinstance(data, pd.DataFrame | Mapping) or hasattr(data, "to_pandas"):
+            table = as_table(data)
+            found = {name: find_column(table, name) for name in names}
+            if absent := [name for name, column in found.items() if column is None]:
+                raise ValueError(f"the new data lacks the column(s) {listed(absent)}")
+        else:
+            array = data if isinstance(data, pd.Series | pd.Index) else np.atleast_1d(data)
+            columns = named_columns(array, "the new data")
+            if len(columns) != len(names):
+                raise ValueError(
+                    f"the new data needs {len(names)} column(s) ({listed(names)}), "
+                    f"received {len(columns)}"
+                )
+            found = dict(zip(names, columns.values(), strict=True))
+        found = {name: _as_series(name, column) for name, column in found.items()}
+        values = np.broadcast_arrays(*(term.numbers(found) for term in self.terms.values()))
+        return dict(zip(self.terms, values, strict=True)), len(values[0] if values else data)
+
+    def with_axis(self, inputs: Mapping[str, Any]) -> "FormulaMean":
+        """Give the curve an origin and a unit that suit these inputs."""
+        assert self.call is not None
+        origin, unit = self.call.curve.axis(inputs[self.call.key])
+        return replace(self, call=replace(self.call, origin=origin, unit=unit))
+
+    def notes(self, table: Mapping[str, Any]) -> list[str]:
+        """Say what the formula alone does not: the curve's equation, and outside constants."""
+        notes = []
+        if (call := self.call) is not None:
+            equation = call.curve.written(call.param_names)
+            term = self.terms[call.key]
+            x = term.label + (
+                " in days since 1970" if is_time(as_column(term.evaluate(table))) else ""
+            )
+            x = f"{x} {'+-'[call.origin > 0]} {abs(call.origin)!r}" if call.origin else x
+            x = f"({x}) / {call.unit:g}" if call.unit != 1 else x
+            notes.append(f"The curve is {equation}{'' if x == 'x' else f', where x is {x}'}.")
+        fixed = [
+            f"{name} = {value:g}"
+            for name, value in self.constants.items()
+            if isinstance(value, int | float) and name != "pi" and not name.startswith("_")
+        ]
+        return notes + [f"Not estimated, but taken as given: {listed(fixed)}."] * bool(fixed)

@@ -1,0 +1,1 @@
+"""Smooth backfitting of additive models."""

@@ -1,0 +1,1 @@
+"""Local polynomial smoothing, and the choice of its bandwidth."""

@@ -1,0 +1,1 @@
+"""Series regression on a basis that grows with the rows."""

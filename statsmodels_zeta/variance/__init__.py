@@ -1,1 +1,0 @@
-"""How rows depend on each other, and the long-run variances that follow."""
