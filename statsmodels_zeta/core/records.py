@@ -114,6 +114,8 @@ class MeanFit:
         NaN where the estimator has no likelihood.
     notes : tuple of str
         Sentences for the summary, such as which covariates were dropped and why.
+    is_time_series : bool
+        Whether the model itself, by its class or its lags, says that the rows are in time order.
     """
 
     response: FloatArray
@@ -137,6 +139,7 @@ class MeanFit:
     aic: float = np.nan
     bic: float = np.nan
     notes: tuple[str, ...] = ()
+    is_time_series: bool = False
 
     @property
     def nobs(self) -> int:

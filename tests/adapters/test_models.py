@@ -288,3 +288,14 @@ def test_refusals(data):
             read_fit(thing)
     with pytest.raises(ValueError, match="several responses"):
         read_fit(sm.OLS(data[["y", "z"]], exog).fit())
+
+
+def test_models_that_put_their_rows_in_time(data):
+    y, x = data.y, data[["x"]]
+    for results in [AutoReg(y, 1).fit(), ARDL(y, 1, x, 1).fit(), UECM(y, 1, x, 1).fit()]:
+        assert read_fit(results).is_time_series
+    assert read_fit(MODELS["glsar"](data)).is_time_series
+    assert read_fit(smf.ols("y ~ x.shift(1)", data).fit()).is_time_series
+    assert read_fit("y.diff() ~ x", data).is_time_series
+    assert not read_fit("y ~ shift + np.log(x)", data.assign(shift=data.z)).is_time_series
+    assert not read_fit(MODELS["gls"](data)).is_time_series

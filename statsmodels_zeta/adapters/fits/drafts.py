@@ -15,6 +15,7 @@ from statsmodels_zeta.adapters.columns import (
 from statsmodels_zeta.adapters.derived import find_derived
 from statsmodels_zeta.adapters.dummies import Dummies, merge_dummies
 from statsmodels_zeta.adapters.fits.estimators import orthonormal_basis, sum_of_squares
+from statsmodels_zeta.adapters.formulas.expressions import has_lags
 from statsmodels_zeta.core.errors import NoCovariatesError
 from statsmodels_zeta.core.records import Covariate, MeanFit
 
@@ -111,7 +112,7 @@ def _check_residuals(fit: MeanFit, low: float, high: float) -> None:
 
 def finish(draft: Draft, covariates: Any = None, need_covariates: bool = True) -> MeanFit:
     """Check a draft, and give it the covariates that the user chose, or else its own."""
-    fit = draft.fit
+    fit = replace(draft.fit, is_time_series=True) if has_lags(draft.fit.formula) else draft.fit
     low, high = check_response(fit.response_name, fit.response)
     if need_covariates:
         found, notes = draft.variables() if covariates is None else _chosen(draft, covariates)

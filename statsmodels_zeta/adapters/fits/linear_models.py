@@ -90,9 +90,11 @@ def _wls(results: Any, data: Any) -> Draft:
     return _least_squares(results, data, results.model.weights)
 
 
-def _generalised(results: Any, design: Design, instruments: FloatArray, take: Any) -> Draft:
+def _generalised(
+    results: Any, design: Design, instruments: FloatArray, take: Any, **fields: Any
+) -> Draft:
     estimator = LeastSquares(**_estimate(design, results.params), instruments=instruments)
-    fields = criteria(results) | inherited_dependence(results, take)
+    fields |= criteria(results) | inherited_dependence(results, take)
     return linear_draft(design, estimator, **fields)
 
 
@@ -119,7 +121,7 @@ def _glsar(results: Any, data: Any) -> Draft:
     def padded(values: Any) -> Any:
         return np.asarray(values)[np.maximum(np.arange(len(instruments)) - order, 0)]
 
-    return _generalised(results, design, instruments, padded)
+    return _generalised(results, design, instruments, padded, is_time_series=True)
 
 
 @reads("AutoReg")
@@ -129,7 +131,9 @@ def _autoregression(results: Any, data: Any) -> Draft:
     count = len(model.data.endog)
     design = Design(model, data, np.arange(count) >= count - len(model._x), (model._y, model._x))
     estimator = LeastSquares(**_estimate(design, results.params))
-    return linear_draft(design, estimator, sensitivity=None, **criteria(results))
+    return linear_draft(
+        design, estimator, sensitivity=None, is_time_series=True, **criteria(results)
+    )
 
 
 @reads("RLM")

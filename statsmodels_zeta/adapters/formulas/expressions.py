@@ -5,6 +5,7 @@ reaches across rows, such as a lag, is a variable of its own.
 """
 
 import ast
+import re
 from collections.abc import Iterator, Mapping
 from functools import lru_cache
 from typing import Any
@@ -22,6 +23,13 @@ _ACROSS_ROWS = {"shift", "diff", "pct_change", "rolling", "ewm", "expanding", "c
 # These summarise a column that is not itself a sensible covariate: a group, or a calendar date.
 _SUMMARIES = {"groupby", "dt"}
 _OPERATORS = (ast.BinOp, ast.UnaryOp, ast.BoolOp, ast.Compare, ast.List, ast.Tuple)
+_LAG_CALLS = "|".join(sorted(_ACROSS_ROWS | {"lag", "lead", "lagmat", "roll", "ediff1d"}))
+
+
+def has_lags(formula: str | None) -> bool:
+    """Whether a formula calls for a lag, a difference or a running summary."""
+    unquoted = re.sub(r"`[^`]*`|'[^']*'|\"[^\"]*\"", "", formula or "")
+    return re.search(rf"\b({_LAG_CALLS})\(", unquoted) is not None
 
 
 @lru_cache(maxsize=1024)
