@@ -89,13 +89,14 @@ class MeanFit:
     jacobian : ndarray
         Derivatives of ``fitted``, with a column for each of ``params``.
     params, param_names
-        The parameters of the mean.
+        The parameters of the mean, other than absorbed effects.
     rows : Rows
     covariates : tuple of Covariate
     response_name, model_name : str
     formula : str or None
     weights : ndarray or None
-        Positive prior weights of the squared residuals: precisions, or binomial trials.
+        Positive prior weights of the squared residuals: precisions, or binomial trials, over
+        ``unit_variance`` if there is one.
     frequencies : ndarray or None
         How many observations each row stands for.
     sensitivity : callable or None
@@ -111,11 +112,27 @@ class MeanFit:
     cov_type, cov_kwds
         The dependence that the fit declared, aligned with the kept rows; ``"auto"`` if none.
     aic, bic : float
-        NaN where the estimator has no likelihood.
+        NaN unless the fit maximised a likelihood. It is that of all the rows. Absorbed effects
+        count as parameters, and an error variance or a GLM's scale does not.
     notes : tuple of str
         Sentences for the summary, such as which covariates were dropped and why.
     is_time_series : bool
         Whether the model itself, by its class or its lags, says that the rows are in time order.
+    absorbed : tuple of Covariate
+        Factors whose effects are in ``fitted``, but not in ``params`` or ``jacobian``. The
+        Jacobian is not demeaned, whereas ``sensitivity`` and ``refit`` allow for the effects.
+    absorbed_slope : ndarray or None
+        The derivative of ``fitted`` in each row's effect; None for 1.
+    scale_name : {"response", "Pearson", "exceedance"}
+        For the last, ``response`` tells whether a row exceeds the fitted τ-quantile, and
+        ``fitted`` is 1 − τ.
+    unit_variance : ndarray or None
+        On the Pearson scale, the family's variance function at ``fitted``.
+    index_values : ndarray or None
+        The fitted quantile, along which to search for misfit in place of ``fitted``.
+    influence : ndarray or None
+        Each row's part in the error of ``params``, for a likelihood whose scores are not multiples
+        of the residuals. ``sensitivity`` is then an approximation.
     """
 
     response: FloatArray
@@ -140,6 +157,12 @@ class MeanFit:
     bic: float = np.nan
     notes: tuple[str, ...] = ()
     is_time_series: bool = False
+    absorbed: tuple[Covariate, ...] = ()
+    absorbed_slope: FloatArray | None = None
+    scale_name: str = "response"
+    unit_variance: FloatArray | None = None
+    index_values: FloatArray | None = None
+    influence: FloatArray | None = None
 
     @property
     def nobs(self) -> int:
@@ -150,3 +173,12 @@ class MeanFit:
     def resid(self) -> FloatArray:
         """The response less the fitted mean."""
         return self.response - self.fitted
+
+    @property
+    def prior_weights(self) -> FloatArray | None:
+        """The weights that the model was given, whatever the scale."""
+        if self.weights is None or self.unit_variance is None:
+            return self.weights
+        if np.array_equal(self.weights, 1 / self.unit_variance):
+            return None
+        return self.weights * self.unit_variance

@@ -1,0 +1,288 @@
+"""Projection off fixed effects, without their dummies.
+
+The set with most levels has diagonal normal equations, and is eliminated exactly. What is left for
+the other sets, the Schur complement, is factorised if it is small, and else solved iteratively.
+"""
+
+from collections.abc import Callable, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from scipy.linalg import cho_solve, lapack
+
+from statsmodels_zeta.core.arrays import FloatArray, IntArray, as_floats, as_ints
+from statsmodels_zeta.core.compute import compiled
+from statsmodels_zeta.core.records import Covariate, MeanFit
+
+_MOST_DENSE_LEVELS = 2000
+_MOST_ITERATIONS = 400
+_REDUNDANT = 1e-11  # the share of a dummy's squared length that the others leave
+_RIDGE = 1e-14
+_TOLERANCE = 1e-13
+
+
+@compiled
+def _totals(levels: IntArray, loadings: FloatArray, vectors: FloatArray, count: int) -> FloatArray:
+    totals = np.zeros((len(vectors), count))
+    for b in range(len(vectors)):
+        for i in range(len(levels)):
+            value = vectors[b, i] * loadings[i]
+            for s in range(levels.shape[1]):
+                totals[b, levels[i, s]] += value
+    return totals
+
+
+@compiled
+def _subtract(
+    levels: IntArray, slopes: FloatArray, effects: FloatArray, vectors: FloatArray
+) -> FloatArray:
+    rest = np.empty_like(vectors)
+    for b in range(len(vectors)):
+        for i in range(len(levels)):
+            total = 0.0
+            for s in range(levels.shape[1]):
+                total += effects[b, levels[i, s]]
+            rest[b, i] = vectors[b, i] - slopes[i] * total
+    return rest
+
+
+class Absorption:
+    """The orthogonal projection off the columns dummy × ``loadings``.
+
+    Vectors are the rows of 2-D arrays, already scaled by the root of the weights. Levels are
+    numbered through the sets in their order.
+
+    Parameters
+    ----------
+    codes : sequence of ndarray
+        For each set of effects, each row's level: 0, 1, ...
+    loadings : ndarray or None
+        √weight × slope on each row, which may be zero. None means 1.
+
+    Examples
+    --------
+    >>> Absorption([np.array([0, 0, 1, 1])], None).residualise(np.array([[1.0, 3, 5, 9]]))
+    array([[-1.,  1., -2.,  2.]])
+    """
+
+    def __init__(self, codes: Sequence[IntArray], loadings: FloatArray | None) -> None:
+        sets = [as_ints(each) for each in codes]
+        self._starts = np.cumsum([0, *(each.max() + 1 for each in sets)])
+        self._levels = as_ints(np.column_stack(sets) + self._starts[:-1])
+        self._count = int(self._starts[-1])
+        self._loadings = np.ones(len(sets[0])) if loadings is None else as_floats(loadings)
+        self._mass = self.totals(self._loadings[None])[0]
+        self._inverse = 1 / np.where(self._mass > 0, self._mass, np.inf)
+        self._order = np.argsort(-np.diff(self._starts), kind="stable")
+        self._largest = slice(*self._starts[self._order[0] :][:2])
+
+    def totals(self, vectors: FloatArray, rows: slice = slice(None)) -> FloatArray:
+        """Return the inner products with the columns, of ``vectors`` that cover only ``rows``."""
+        levels, loadings = as_ints(self._levels[rows]), as_floats(self._loadings[rows])
+        if np.shape(vectors)[1:] != loadings.shape:  # compiled code checks no bounds
+            raise ValueError(f"vectors needs {len(levels)} columns, received {np.shape(vectors)}")
+        return _totals(levels, loadings, as_floats(vectors), self._count)
+
+    def solve(self, totals: FloatArray) -> FloatArray:
+        """Return effects that solve the normal equations. Redundant levels get zero."""
+        effects = np.zeros(totals.shape)
+        np.multiply(
+            totals[:, self._largest], self._inverse[self._largest], effects[:, self._largest]
+        )
+        if len(self._free):
+            schur, root = self._schur, np.sqrt(self._inverse[self._free])
+            own = totals[:, self._free] * root
+            found = schur.solve(own - effects[:, self._largest] @ schur.cross)
+            effects[:, self._largest] -= found @ schur.means.T
+            effects[:, self._free] = found * root
+        return effects
+
+    def residualise(self, vectors: FloatArray) -> FloatArray:
+        """Return the part of each vector that is orthogonal to the columns."""
+        effects = self.solve(self.totals(vectors))
+        return _subtract(self._levels, self._loadings, effects, as_floats(vectors))
+
+    def tabulate(self, labels: IntArray, values: FloatArray) -> sparse.csr_array:
+        """Sum ``values`` by label (rows) and level (columns)."""
+        sets = self._levels.shape[1]
+        places = np.repeat(labels, sets), self._levels.ravel()
+        return sparse.csr_array((np.repeat(values, sets), places), (labels.max() + 1, self._count))
+
+    @cached_property
+    def rank(self) -> int:
+        """The number of independent columns.
+
+        With three or more sets, and over 2,000 levels outside the largest, it is an upper bound.
+        """
+        rest = self._schur.rank if len(self._order) > 2 and len(self._free) else len(self._free)
+        return int(np.count_nonzero(self._mass[self._largest])) + rest
+
+    @cached_property
+    def leverage(self) -> FloatArray:
+        """The diagonal of the projection on the columns: exact for one set.
+
+        More sets give 1 − Π(1 − h) over their own leverages h, which is exact in a balanced panel.
+        The part beyond the largest set's is then scaled so that the total is ``rank``.
+        """
+        own = np.minimum(self._loadings[:, None] ** 2 * self._inverse[self._levels], 1)
+        first = own[:, self._order[0]]
+        extra = (1 - first) * (1 - np.prod(1 - own[:, self._order[1:]], axis=1))
+        if extra.any():
+            extra *= (self.rank - first.sum()) / extra.sum()
+        return np.clip(first + extra, 0, 1)
+
+    @cached_property
+    def _gram(self) -> sparse.csr_array:
+        """The rows of the normal equations for all sets but the largest."""
+        parts = [self.tabulate(self._levels[:, s], self._loadings**2) for s in self._order[1:]]
+        for part in parts:
+            part.resize(self._count, self._count)
+        gram = sum(parts[1:], parts[0])
+        gram.eliminate_zeros()
+        return gram
+
+    @cached_property
+    def _free(self) -> IntArray:
+        """The other sets' levels, less one in each component that links them to a larger set."""
+        from scipy.sparse.csgraph import connected_components
+
+        sets = [np.arange(*self._starts[s : s + 2]) for s in self._order]
+        sets = [levels[self._mass[levels] > 0] for levels in sets]
+        free = [np.empty(0, np.int64)]
+        for number, levels in enumerate(sets[1:], 1):
+            levels = levels[np.argsort(-self._mass[levels])]  # the best reference is the heaviest
+            references = []
+            for larger in sets[:number]:
+                graph = self._gram[levels][:, np.concatenate([levels, larger])]
+                graph.resize(graph.shape[1], graph.shape[1])
+                components = connected_components(graph, directed=False)[1][: len(levels)]
+                references.append(np.unique(components, return_index=True)[1])
+            free.append(np.delete(levels, max(references, key=len)))
+        return np.sort(np.concatenate(free))
+
+    @cached_property
+    def _schur(self) -> "_SchurComplement":
+        root = _diagonal(np.sqrt(self._inverse[self._free]))
+        rows = root @ self._gram[self._free]
+        cross = rows[:, self._largest].T.tocsr()
+        means = _diagonal(self._inverse[self._largest]) @ cross
+        return _SchurComplement(rows[:, self._free] @ root, cross, means)
+
+
+def _diagonal(values: FloatArray) -> sparse.csr_array:
+    return sparse.diags_array(values, format="csr")
+
+
+class _SchurComplement:
+    """The equations ``own − cross' means``, in which ``own`` has a unit diagonal."""
+
+    def __init__(self, own: Any, cross: Any, means: Any) -> None:
+        self.own, self.cross, self.means = own, cross, means
+        self.rank = self.size = own.shape[0]
+        self._sparse_factor: Any = None
+        if self.size <= _MOST_DENSE_LEVELS:
+            matrix = self._matrix().toarray()
+            factor, pivots, rank, _ = lapack.dpstrf(matrix, tol=_REDUNDANT)
+            self.rank = int(rank) if matrix.diagonal().max() > _REDUNDANT else 0
+            self._kept, self._factor = pivots[: self.rank] - 1, factor[: self.rank, : self.rank]
+
+    def _matrix(self) -> Any:
+        return self.own - self.cross.T @ self.means
+
+    def _times(self, columns: FloatArray) -> FloatArray:
+        return self.own @ columns - self.cross.T @ (self.means @ columns)
+
+    def solve(self, targets: FloatArray) -> FloatArray:
+        """Return a solution for each row of ``targets``."""
+        found = np.zeros(targets.shape)
+        if self.size > _MOST_DENSE_LEVELS:
+            columns = np.ascontiguousarray(targets.T)
+            limit = _TOLERANCE**2 * np.einsum("ij,ij->j", columns, columns)
+            found = self._with_ridge(columns, limit)
+            # A step of refinement takes the ridge's bias out.
+            return (found + self._with_ridge(_RIDGE * found, limit)).T
+        if self.rank:
+            found[:, self._kept] = cho_solve((self._factor, False), targets[:, self._kept].T).T
+        return found
+
+    def _with_ridge(self, columns: FloatArray, limit: FloatArray) -> FloatArray:
+        """Solve with a faint ridge, since three sets can have redundancies that no pair shows.
+
+        Iteration is fast where the levels are well connected. Where it is slow they form chains,
+        whose sparse factors have little fill.
+        """
+        if self._sparse_factor is None:
+            found = _conjugate_gradients(lambda x: self._times(x) + _RIDGE * x, columns, limit)
+            if found is not None:
+                return found
+            from scipy.sparse.linalg import splu
+
+            matrix = (self._matrix() + _diagonal(np.full(self.size, _RIDGE))).tocsc()
+            options = {"SymmetricMode": True}
+            self._sparse_factor = splu(matrix, "MMD_AT_PLUS_A", 0.0, options=options)
+        return self._sparse_factor.solve(columns)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_sparse_factor": None}  # SuperLU does not pickle
+
+
+def _conjugate_gradients(
+    times: Callable[[FloatArray], FloatArray], targets: FloatArray, limit: FloatArray
+) -> FloatArray | None:
+    """Bring each column's squared residual under ``limit``, or return None."""
+    found, resid, direction = np.zeros(targets.shape), targets.copy(), targets.copy()
+    size = np.einsum("ij,ij->j", resid, resid)
+    for _ in range(_MOST_ITERATIONS):
+        if not (active := size > limit).any():
+            return found
+        moved = times(direction)
+        step = size / np.where(active, np.einsum("ij,ij->j", direction, moved), np.inf)
+        found += step * direction
+        resid -= step * moved
+        last, size = size, np.einsum("ij,ij->j", resid, resid)
+        direction = resid + direction * (size / np.where(active, last, np.inf))
+    return None
+
+
+class Within:
+    """The within transformation of unscaled columns, as an estimator with effects makes it.
+
+    The effects solve Σ weight × residual = 0 in each level, as in least squares and in Poisson
+    regression. ``slope`` is the derivative of the mean in an effect, and None means 1.
+
+    Attributes
+    ----------
+    precisions : ndarray
+        The weights under which the transformation is an orthogonal projection.
+    """
+
+    def __init__(
+        self,
+        factors: Sequence[Covariate],
+        weights: FloatArray | None,
+        slope: FloatArray | None = None,
+    ) -> None:
+        ones = np.ones(len(factors[0].values))
+        self.factors, self.weights = factors, ones if weights is None else weights
+        self.slope = ones if slope is None else as_floats(slope)
+        self.precisions = self.weights / self.slope
+        codes = [as_ints(factor.values) for factor in factors]
+        self.absorption = Absorption(codes, np.sqrt(self.weights * self.slope))
+
+    @classmethod
+    def of(cls, fit: MeanFit) -> "Within | None":
+        """Return the transformation of a fit, or None if it absorbs nothing."""
+        if not fit.absorbed:
+            return None
+        weights = fit.prior_weights
+        if fit.frequencies is not None:
+            weights = fit.frequencies * (1 if weights is None else weights)
+        return cls(fit.absorbed, weights, fit.absorbed_slope)
+
+    def __call__(self, columns: FloatArray) -> FloatArray:
+        """Return n × k ``columns`` net of the effects, on rows of weight zero too."""
+        vectors, absorption = as_floats(columns.T), self.absorption
+        effects = absorption.solve(absorption.totals(vectors * np.sqrt(self.precisions)))
+        return _subtract(absorption._levels, self.slope, effects, vectors).T
