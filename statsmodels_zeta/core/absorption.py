@@ -10,13 +10,14 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
-from scipy.linalg import cho_solve, lapack
+from scipy.linalg import cho_solve, lapack, solve_triangular
 
 from statsmodels_zeta.core.arrays import FloatArray, IntArray, as_floats, as_ints
 from statsmodels_zeta.core.compute import compiled
 from statsmodels_zeta.core.records import Covariate, MeanFit
 
 _MOST_DENSE_LEVELS = 2000
+_MOST_LEVERAGE_LEVELS = 200  # each costs a pass over the rows
 _MOST_ITERATIONS = 400
 _REDUNDANT = 1e-11  # the share of a dummy's squared length that the others leave
 _RIDGE = 1e-14
@@ -91,12 +92,16 @@ class Absorption:
         np.multiply(
             totals[:, self._largest], self._inverse[self._largest], effects[:, self._largest]
         )
-        if len(self._free):
-            schur, root = self._schur, np.sqrt(self._inverse[self._free])
-            own = totals[:, self._free] * root
-            found = schur.solve(own - effects[:, self._largest] @ schur.cross)
-            effects[:, self._largest] -= found @ schur.means.T
-            effects[:, self._free] = found * root
+        if not len(self._free):
+            return effects
+        own = totals[:, self._free] * np.sqrt(self._inverse[self._free])
+        others = self._schur.solve(own - effects[:, self._largest] @ self._schur.cross)
+        return self._with_others(effects, others)
+
+    def _with_others(self, effects: FloatArray, others: FloatArray) -> FloatArray:
+        """Enter the other sets' scaled effects, and take their means from the largest set's."""
+        effects[:, self._largest] -= others @ self._schur.means.T
+        effects[:, self._free] = others * np.sqrt(self._inverse[self._free])
         return effects
 
     def residualise(self, vectors: FloatArray) -> FloatArray:
@@ -119,18 +124,28 @@ class Absorption:
         rest = self._schur.rank if len(self._order) > 2 and len(self._free) else len(self._free)
         return int(np.count_nonzero(self._mass[self._largest])) + rest
 
+    @property
+    def has_exact_leverage(self) -> bool:
+        """Whether the sets other than the largest have at most 200 independent levels."""
+        return len(self._free) <= _MOST_LEVERAGE_LEVELS
+
     @cached_property
     def leverage(self) -> FloatArray:
-        """The diagonal of the projection on the columns: exact for one set.
+        """The diagonal of the projection on the columns.
 
-        More sets give 1 − Π(1 − h) over their own leverages h, which is exact in a balanced panel.
-        The part beyond the largest set's is then scaled so that the total is ``rank``.
+        Unless ``has_exact_leverage``, it is 1 − Π(1 − h) over each set's own leverage h, as in a
+        balanced panel. The part beyond the largest set's is cut if the total would exceed ``rank``.
         """
         own = np.minimum(self._loadings[:, None] ** 2 * self._inverse[self._levels], 1)
-        first = own[:, self._order[0]]
-        extra = (1 - first) * (1 - np.prod(1 - own[:, self._order[1:]], axis=1))
-        if extra.any():
-            extra *= (self.rank - first.sum()) / extra.sum()
+        first, zeros = own[:, self._order[0]], np.zeros((1, len(own)))
+        if self.has_exact_leverage:
+            extra = zeros[0].copy()
+            for direction in self._schur.directions() if len(self._free) else ():
+                effects = self._with_others(np.zeros((1, self._count)), direction[None])
+                extra += _subtract(self._levels, self._loadings, effects, zeros)[0] ** 2
+        else:
+            extra = (1 - first) * (1 - np.prod(1 - own[:, self._order[1:]], axis=1))
+            extra /= max(extra.sum() / (self.rank - first.sum()), 1)
         return np.clip(first + extra, 0, 1)
 
     @cached_property
@@ -193,6 +208,13 @@ class _SchurComplement:
 
     def _times(self, columns: FloatArray) -> FloatArray:
         return self.own @ columns - self.cross.T @ (self.means @ columns)
+
+    def directions(self) -> FloatArray:
+        """Return rows that are orthonormal under a small system's matrix, and span its range."""
+        found = np.zeros((self.rank, self.size))
+        if self.rank:
+            found[:, self._kept] = solve_triangular(self._factor, np.eye(self.rank)).T
+        return found
 
     def solve(self, targets: FloatArray) -> FloatArray:
         """Return a solution for each row of ``targets``."""
@@ -280,6 +302,10 @@ class Within:
         if fit.frequencies is not None:
             weights = fit.frequencies * (1 if weights is None else weights)
         return cls(fit.absorbed, weights, fit.absorbed_slope)
+
+    def reweighted(self, extra: FloatArray) -> "Within":
+        """Return the transformation with the weights multiplied by ``extra``."""
+        return Within(self.factors, self.weights * extra, self.slope)
 
     def __call__(self, columns: FloatArray) -> FloatArray:
         """Return n × k ``columns`` net of the effects, on rows of weight zero too."""

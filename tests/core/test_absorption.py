@@ -52,19 +52,25 @@ def test_equals_the_projection_off_dummies(name, solver, monkeypatch):
     assert found.rank == rank if solver == "dense" or len(codes) < 3 else found.rank >= rank
 
 
+def exact_leverage(codes, loadings):
+    columns = dummies(codes, loadings)
+    return np.einsum("ij,ji->i", columns, np.linalg.pinv(columns, rcond=1e-10))
+
+
+@pytest.mark.parametrize("name", DESIGNS)
+def test_leverage_is_exact_beside_small_sets(name):
+    loadings = np.random.default_rng(3).lognormal(size=ROWS) * (_row % 50 > 0)
+    found = Absorption(DESIGNS[name], loadings).leverage
+    assert_allclose(found, exact_leverage(DESIGNS[name], loadings), atol=1e-9)
+
+
 @pytest.mark.parametrize(
-    ("codes", "error"),
-    [
-        (DESIGNS["one"], 1e-12),
-        ([_row // 6, _row % 6], 1e-12),
-        (DESIGNS["nested"], 1e-12),
-        (DESIGNS["three"], 0.02),
-    ],
+    ("codes", "error"), [([_row // 6, _row % 6], 1e-12), (DESIGNS["three"], 0.02)]
 )
-def test_leverage(codes, error):
-    columns = dummies(codes, np.ones(ROWS))
-    exact = np.einsum("ij,ji->i", columns, np.linalg.pinv(columns, rcond=1e-10))
-    assert_allclose(Absorption(codes, None).leverage, exact, atol=error)
+def test_approximate_leverage(codes, error, monkeypatch):
+    monkeypatch.setattr(absorption, "_MOST_LEVERAGE_LEVELS", 0)
+    expected = exact_leverage(codes, np.ones(ROWS))
+    assert_allclose(Absorption(codes, None).leverage, expected, atol=error)
 
 
 def test_a_long_chain_is_solved():
