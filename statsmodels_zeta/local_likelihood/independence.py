@@ -145,6 +145,11 @@ def _read_series(argument: str, values: Any) -> Sample:
         name = f"residuals of {values.response_name}"
         return checked_sample([values.resid.to_numpy()], [name], values.rows)
     fit = read_fit(values, need_covariates=False)
+    if fit.scale_name == "exceedance":
+        raise ValueError(
+            "the exceedances of a quantile fit take two values, and have no local correlation; "
+            "pass its residuals as a series"
+        )
     resid = fit.resid if fit.weights is None else fit.resid * np.sqrt(fit.weights)
     return checked_sample([resid], [f"residuals of {fit.response_name}"], fit.rows)
 

@@ -337,3 +337,27 @@ def test_the_data_is_not_modified(data):
     before = data.copy()
     read_fit("y ~ x + day + g", data).refit(data.z.to_numpy(), None)
     pd.testing.assert_frame_equal(data, before)
+
+
+@pytest.mark.parametrize("term", ["bs(x, df=4)", "cr(x, df=4)", "center(x)", "standardize(x)"])
+def test_a_missing_value_under_a_stateful_transform(data, term):
+    data.loc[5, "x"] = np.nan
+    fit = read_fit(f"y ~ {term} + z", data)
+    assert_allclose(fit.resid, read_fit(f"y ~ {term} + z", data.dropna()).resid, atol=1e-9)
+    assert [covariate.name for covariate in fit.covariates] == ["x", "z"]
+    assert fit.notes == ()
+
+
+def test_a_stateful_transform_of_a_lag(data):
+    fit = read_fit("y ~ bs(x.shift(1), df=4)", data)
+    lagged = data.assign(lag=data.x.shift(1)).dropna()
+    assert_allclose(fit.resid, smf.ols("y ~ bs(lag, df=4)", lagged).fit().resid, atol=1e-9)
+    assert_allclose(fit.covariates[0].values, lagged.lag)
+
+
+@pytest.mark.parametrize("which", ["Intercept", "g[T.south]", "w"])
+def test_columns_dropped_from_a_design(data, which):
+    results = smf.ols("y ~ g + w + np.log(x) + z", data, drop_cols=[which]).fit()
+    fit = read_fit(results)
+    assert_allclose(fit.resid, results.resid)
+    assert {c.name for c in fit.covariates} == {"g", "w", "x", "z"} - {which}

@@ -239,7 +239,9 @@ def test_other_likelihoods(data):
         fit = read_fit(results)
         assert [covariate.name for covariate in fit.covariates] == names
         assert_allclose(fit.fitted, results.predict())
-        assert_allclose(fit.sensitivity().T @ fit.jacobian, np.eye(len(fit.params)), atol=1e-8)
+        assert fit.param_names == tuple(results.params.index)
+        recovered = fit.jacobian @ (fit.sensitivity().T @ fit.jacobian)
+        assert_allclose(recovered, fit.jacobian, atol=1e-8)
 
 
 @pytest.mark.filterwarnings("ignore:The design matrix is rank")
@@ -273,8 +275,10 @@ def test_a_fit_that_did_not_converge_says_so(data):
 def test_refusals(data):
     exog = sm.add_constant(data[["x"]])
     for thing, reason in [
-        (smf.quantreg("y ~ x", data).fit(), "conditional quantile"),
-        (IV2SLS(data.y, exog, sm.add_constant(data[["w"]])).fit(), "structural equation"),
+        (
+            IV2SLS(data.y, exog, sm.add_constant(data[["w"]])).fit(),
+            "first stage or the reduced form",
+        ),
         (sm.MNLogit(data.k, exog).fit(disp=0), "several categories"),
         (OrderedModel(data.k, data[["x"]]).fit(disp=0), "several categories"),
         (sm.PHReg(data.y, data[["x"]]).fit(), "hazard"),

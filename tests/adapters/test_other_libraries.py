@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import lmfit
 import numpy as np
+import pandas as pd
 import pytest
 import statsmodels.api as sm
 from numpy.testing import assert_allclose, assert_array_equal
@@ -31,7 +32,7 @@ def test_lmfit_with_weights_and_omitted_rows(data):
     assert_allclose(fit.resid, (y - result.best_fit)[kept])
     assert_allclose(fit.weights @ fit.resid**2, result.chisqr)
     assert_allclose(fit.jacobian, gradient(x[kept], *fit.params), rtol=1e-7)
-    assert (fit.sensitivity, fit.notes, fit.rows.supplied) == (None, (), 240)
+    assert (fit.sensitivity, len(fit.notes), fit.rows.supplied) == (None, 1, 240)
     other = model.fit(y + x, x=x, level=5, rate=0.1, weights=root)
     refit = fit.refit((y + x)[kept], None)
     assert_allclose(refit.params, list(other.params.valuesdict().values()), rtol=1e-5)
@@ -64,7 +65,7 @@ def test_curve_fit(data):
     half = kept[kept.flag]
     expected = curve_fit(growth, half.x, half.y, sigma=half.w)[0]
     assert_allclose(fit.refit(fit.response, kept.flag.to_numpy(float)).params, expected, rtol=1e-5)
-    assert fit.notes == ()
+    assert fit.sensitivity is None
     assert "optimum" in from_curve_fit(growth, data.x, data.y, popt).notes[0]
 
 
@@ -143,3 +144,21 @@ def test_bad_predictions(data):
     ]:
         with pytest.raises(ValueError, match=message):
             from_predictions(**{"endog": data.y, "fitted": data.z, "exog": data.x, **options})
+
+
+def test_curve_fit_on_a_mesh_a_dict_or_a_series():
+    mesh = np.meshgrid(np.linspace(-1, 1, 12), np.linspace(0, 1, 10))
+    u, v = (axis.ravel() for axis in mesh)
+    y = u + 2 * v + np.random.default_rng(0).normal(size=120)
+    for func, xdata, names in [
+        (lambda p, a, b: (a * p[0] + b * p[1]).ravel(), mesh, ["p[0]", "p[1]"]),
+        (lambda p, a, b: a * p["u"] + b * p["v"], {"u": u, "v": v}, ["u", "v"]),
+        (lambda p, a, b: a * p.to_numpy() + b, pd.Series(u, name="u"), ["u"]),
+    ]:
+        popt = curve_fit(func, xdata, y)[0]
+        fit = from_curve_fit(func, xdata, y, popt)
+        assert [covariate.name for covariate in fit.covariates] == names
+        assert_allclose(fit.covariates[0].values, u)
+        assert_allclose(fit.fitted, func(xdata, *popt))
+    with pytest.raises(ValueError, match="xdata needs 120 values"):
+        from_curve_fit(func, u[:7], y, popt)

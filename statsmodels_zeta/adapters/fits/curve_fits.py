@@ -18,7 +18,7 @@ from statsmodels_zeta.adapters.fits.predictions import Sample, least_squares_fie
 from statsmodels_zeta.core.arrays import FloatArray, IntArray
 from statsmodels_zeta.core.derivatives import differentiate
 from statsmodels_zeta.core.errors import UnsupportedFitError
-from statsmodels_zeta.core.records import MeanFit, Refit
+from statsmodels_zeta.core.records import MeanFit, Refit, Rows
 
 Curve = Callable[[Any], Any]
 
@@ -69,6 +69,10 @@ def _curve_draft(
     fields = least_squares_fields(sample, estimator, names)
     if covariance is not None:
         fields |= {"aic": np.nan, "bic": np.nan}
+    # A bound that holds a parameter is part of the estimator, which can then be run again.
+    held = np.isclose(fit.params, fit.bounds[0]) | np.isclose(fit.params, fit.bounds[1])
+    bounded = replace(estimator, free=np.eye(len(names))[:, ~held]) if held.any() else estimator
+    repeats = covariance is None and bounded.solves(sample.response)
     return sample.draft(
         fitted=fitted,
         jacobian=jacobian,
@@ -76,9 +80,20 @@ def _curve_draft(
         param_names=tuple(names),
         model_name=title,
         linear=False,
-        refit=fit.refit if covariance is None else None,
+        refit=fit.refit if repeats else None,
         **fields,
     )
+
+
+def _columns_of(name: str, values: Any, count: int) -> dict[str, Any]:
+    """Return the covariates in one argument of a curve: a vector, a grid, or several of either."""
+    values = np.asarray(values)
+    if values.size == count:
+        return {name: values.ravel()}
+    if values.ndim > 1 and count in (len(values), values[0].size):
+        parts = values if values[0].size == count else values.T
+        return {f"{name}[{index}]": part.ravel() for index, part in enumerate(parts)}
+    return {}
 
 
 def _lmfit_curve(
@@ -102,14 +117,9 @@ def _lmfit(result: Any, data: Any) -> Draft:
     observed, arguments = np.asarray(result.data), deepcopy(result.userkws)
     if np.iscomplexobj(observed):
         raise UnsupportedFitError("the response is complex; fit its real and imaginary parts apart")
-    columns = {}
+    columns: dict[str, Any] = {}
     for name in map(str, result.model.independent_vars):
-        values = np.asarray(arguments.get(name, 0.0))
-        if values.size == observed.size:
-            columns[name] = values.ravel()
-        elif values.ndim > 1 and observed.size in (values.shape[0], values[0].size):
-            parts = values.T if len(values) == observed.size else values
-            columns.update({f"{name}[{index}]": part.ravel() for index, part in enumerate(parts)})
+        columns |= _columns_of(name, arguments.get(name, 0.0), observed.size)
     # lmfit's weights multiply the residuals, not their squares.
     weights = result.weights
     weights = None if weights is None else np.broadcast_to(weights, observed.shape).ravel() ** 2
@@ -136,6 +146,30 @@ def _call(func: Callable[..., Any], xdata: Any, count: int, params: Any) -> Any:
             f"func must return {count} values, one for each row, returned {values.size}"
         )
     return np.broadcast_to(values.ravel(), count)
+
+
+def _call_on_all(func: Callable[..., Any], xdata: Any, rows: Rows, params: Any) -> Any:
+    return _call(func, xdata, rows.supplied, params)[rows.positions]
+
+
+def _read_xdata(xdata: Any, name: str, count: int) -> tuple[Any, dict[str, Any], int | None]:
+    """Return ``xdata`` as the function gets it, its covariates, and its axis of rows if any."""
+    if isinstance(xdata, pd.DataFrame):
+        return xdata, {key: c.array for key, c in named_columns(xdata, "xdata").items()}, 0
+    if isinstance(xdata, Mapping):
+        found = (_columns_of(str(key), values, count) for key, values in xdata.items())
+        return deepcopy(xdata), {key: c for columns in found for key, c in columns.items()}, None
+    name = name if getattr(xdata, "name", None) is None else str(xdata.name)
+    numbers = as_numbers(name, xdata)
+    if not (columns := _columns_of(name, numbers, count)):
+        raise ValueError(
+            f"xdata needs {count} values of each covariate, one for each of ydata, received the "
+            f"shape {numbers.shape}"
+        )
+    if isinstance(xdata, pd.Series):
+        return pd.Series(numbers, xdata.index, name=xdata.name), columns, 0
+    axes = [axis for axis, length in enumerate(numbers.shape) if length == count]
+    return (numbers, columns, axes[-1]) if axes else (numbers.copy(), columns, None)
 
 
 def _argument_names(func: Callable[..., Any], count: int) -> list[str]:
@@ -166,7 +200,7 @@ def from_curve_fit(
     ----------
     func, xdata, ydata, sigma, bounds
         As they were passed to ``curve_fit``. ``xdata`` is one covariate, an array with a row (or
-        a column) for each, or a DataFrame.
+        a column) for each, a mesh, a dict or a DataFrame.
     popt : array_like
         The parameters that it returned.
 
@@ -189,14 +223,7 @@ def from_curve_fit(
         raise ValueError("popt must be the first of the two things that curve_fit returns")
     params, count = np.array(popt, dtype=float).ravel(), len(ydata)
     argument, *names = _argument_names(func, len(params))
-    if isinstance(xdata, pd.DataFrame):
-        columns, axis = {name: c.array for name, c in named_columns(xdata, "xdata").items()}, 0
-    else:
-        label = argument if getattr(xdata, "name", None) is None else str(xdata.name)
-        xdata = as_numbers(label, xdata)
-        axis = int(xdata.ndim == 2 and xdata.shape[1] == count)
-        parts = np.atleast_2d(xdata if axis else xdata.T)
-        columns = {label if len(parts) == 1 else f"{label}[{i}]": p for i, p in enumerate(parts)}
+    xdata, columns, axis = _read_xdata(xdata, argument, count)
     spread = None if sigma is None else np.asarray(sigma, dtype=float)
     covariance = spread if spread is not None and spread.ndim == 2 else None
     weights = None
@@ -206,7 +233,10 @@ def from_curve_fit(
         weights = np.full(count, spread**-2.0) if spread.size == 1 else spread**-2.0
     sample = read_sample(ydata, columns, weights, None)
     kept = sample.rows.positions
-    curve = partial(_call, func, xdata.take(kept, axis=axis), len(kept))
+    if axis is None:
+        curve = partial(_call_on_all, func, xdata, sample.rows)
+    else:
+        curve = partial(_call, func, xdata.take(kept, axis=axis), len(kept))
     limits = (bounds.lb, bounds.ub) if hasattr(bounds, "lb") else tuple(map(np.asarray, bounds))
     fit = _CurveFit(partial(partial, curve), params, sample.weights, limits)
     title = getattr(func, "__name__", "").strip("<>") or "curve_fit"

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from statsmodels_zeta.adapters.columns import as_numbers, joined, make_covariates
-from statsmodels_zeta.adapters.fits.drafts import Draft, Found
+from statsmodels_zeta.adapters.columns import as_numbers
+from statsmodels_zeta.adapters.fits.regressors import Regressors
 from statsmodels_zeta.adapters.formulas.engines import Term, read_terms
 from statsmodels_zeta.adapters.formulas.expressions import column_name
 from statsmodels_zeta.adapters.formulas.recovery import (
@@ -26,8 +26,6 @@ from statsmodels_zeta.adapters.rows import (
     rows_from,
 )
 from statsmodels_zeta.core.arrays import BoolArray, FloatArray, IntArray, as_floats
-from statsmodels_zeta.core.compute import row_blocks
-from statsmodels_zeta.core.records import MeanFit
 
 
 class _FittedFrame(Mapping[Any, Any]):
@@ -72,17 +70,7 @@ def _distinct_names(names: Sequence[Any]) -> tuple[str, ...]:
     return tuple(seen)
 
 
-def _by_column(matrix: FloatArray) -> FloatArray:
-    """Return the transpose with contiguous rows, copied in blocks that stay in the cache."""
-    if matrix.flags.f_contiguous:
-        return matrix.T
-    columns = np.empty(matrix.shape[::-1])
-    for block in row_blocks(len(matrix), 2048):
-        columns[:, block] = matrix[block].T
-    return columns
-
-
-class Design:
+class Design(Regressors):
     """A statsmodels model's data, on the rows that count.
 
     Parameters
@@ -119,19 +107,21 @@ class Design:
         if np.size(arrays[0]) != len(arrays[1]):
             raise ValueError("the fit has several responses; fit them one at a time")
         self.response = as_floats(arrays[0]).ravel()
-        self.exog: FloatArray = np.asarray(arrays[1], dtype=float)
+        self.exog = np.asarray(arrays[1], dtype=float)
         self.names = _distinct_names((names or model.exog_names or [])[: self.exog.shape[1]])
         formula = getattr(model, "formula", None)
         self.formula = formula if isinstance(formula, str) else None
-        self._recovery: Recovery | None = None
-        self._stale: StaleFrameError | None = None
+        name = model.endog_names
+        self.response_name = str(name[0] if isinstance(name, list) else name)
+        self.model_name = type(model).__name__
         kept = vars(model.data)
         self._read_rows(data, spec or kept.get("model_spec") or kept.get("design_info"))
 
     def take(self, values: Any) -> Any:
         """Return the rows that count of an array with one entry for each of the model's rows."""
         array = np.asarray(values)
-        return array if self._keep is None else array[self._keep]
+        # A truncated model has cut some of its arrays already.
+        return array if self._keep is None or len(array) == len(self._keep) else array[self._keep]
 
     def weights(self, values: Any) -> FloatArray | None:
         """Return weights on the rows that count, or None if they are all 1."""
@@ -169,7 +159,8 @@ class Design:
         self, frame: Any, data: Any, spec: Any, positions: IntArray, supplied: int
     ) -> tuple[IntArray, int, list[Any]]:
         """Recover the variables from the fit's frame or, if that has changed, from ``data``."""
-        terms = read_terms(spec)
+        columns = getattr(self.model.data.orig_exog, "columns", None)
+        terms = read_terms(spec, columns, vars(self.model.data).get("context"))
         for table in [frame] if data is None or data is frame else [frame, as_table(data)]:
             length = _length(table, supplied)
             try:
@@ -215,35 +206,14 @@ class Design:
             return False
         return not np.array_equal(as_numbers(name, column), self.response)
 
-    def variables(self, extra: Mapping[str, Any], width: int | None = None) -> Found:
-        """Return the raw variables, or an array fit's first ``width`` columns, and ``extra``."""
-        if self._stale is not None:
-            raise self._stale
-        if self._recovery is not None:
-            return self._recovery.covariates(extra)
-        columns = dict(zip(self.names[:width], _by_column(self.exog[:, :width]), strict=True))
-        intercepts = (
-            name for name, ones in columns.items() if ones[0] == 1 == ones[-1] and (ones == 1).all()
-        )
-        columns.pop(next(intercepts, ""), None)
-        return make_covariates(joined(columns, extra))
-
-    def draft(
-        self, extra: Mapping[str, Any] | None = None, width: int | None = None, **fields: Any
-    ) -> Draft:
-        """Return the draft with these fields of :class:`MeanFit`; the design supplies the rest."""
-        name = self.model.endog_names
-        common: dict[str, Any] = {
-            "response": self.response,
-            "jacobian": self.exog,
-            "param_names": self.names,
-            "rows": self.rows,
-            "covariates": (),
-            "response_name": str(name[0] if isinstance(name, list) else name),
-            "model_name": type(self.model).__name__,
-            "formula": self.formula,
-        }
-        factors = () if self._recovery is None else self._recovery.factors
-        return Draft(
-            MeanFit(**common | fields), lambda: self.variables(extra or {}, width), factors
-        )
+    def offsets(self) -> tuple[Any, dict[str, FloatArray]]:
+        """Return the offset plus the log exposure, and each as a covariate if it varies."""
+        total: Any = 0.0
+        variables = {}
+        for name, restore in (("offset", np.asarray), ("exposure", np.exp)):
+            if (values := getattr(self.model, name, None)) is not None:
+                values = as_floats(self.take(values) if np.ndim(values) else values)
+                total = total + values
+                if np.ptp(values) > 0:
+                    variables[name] = restore(values)
+        return total, variables

@@ -15,7 +15,10 @@ from statsmodels_zeta.adapters.columns import (
 from statsmodels_zeta.adapters.derived import find_derived
 from statsmodels_zeta.adapters.dummies import Dummies, merge_dummies
 from statsmodels_zeta.adapters.fits.estimators import orthonormal_basis, sum_of_squares
+from statsmodels_zeta.adapters.fits.weighting import read_weights
+from statsmodels_zeta.adapters.formulas.bars import split_outside
 from statsmodels_zeta.adapters.formulas.expressions import has_lags
+from statsmodels_zeta.core.arrays import FloatArray
 from statsmodels_zeta.core.errors import NoCovariatesError
 from statsmodels_zeta.core.records import Covariate, MeanFit
 
@@ -33,11 +36,23 @@ class Draft:
         Returns the variables that the mean depends on, derived ones included.
     factors : collection of str
         The columns that the model treats as categorical.
+    variance : callable or None
+        Returns the family's variance function at the fitted mean.
+    prefers_pearson : bool
+        Whether that variance grows with the mean without bound, as for counts and costs.
+    has_trials : bool
+        Whether the weights are binomial trials.
+    observed : ndarray or None
+        The user's response, if the record holds another.
     """
 
     fit: MeanFit
     variables: Callable[[], Found]
     factors: Collection[str] = ()
+    variance: Callable[[], FloatArray] | None = None
+    prefers_pearson: bool = False
+    has_trials: bool = False
+    observed: FloatArray | None = None
 
 
 Reader = Callable[[Any, Any], Draft]
@@ -81,8 +96,9 @@ def simplify(covariates: Sequence[Covariate]) -> Found:
 def _chosen(draft: Draft, covariates: Any) -> Found:
     fit = draft.fit
     found, notes = make_covariates(chosen_columns(covariates, fit.rows), draft.factors)
+    response = fit.response if draft.observed is None else draft.observed
     for covariate in found:
-        if all(np.array_equal(covariate.values[:end], fit.response[:end]) for end in (16, None)):
+        if all(np.array_equal(covariate.values[:end], response[:end]) for end in (16, None)):
             raise ValueError(
                 f"covariates includes {covariate.name!r}, which is the response; leave it out"
             )
@@ -111,8 +127,18 @@ def _check_residuals(fit: MeanFit, low: float, high: float) -> None:
 
 
 def finish(draft: Draft, covariates: Any = None, need_covariates: bool = True) -> MeanFit:
-    """Check a draft, and give it the covariates that the user chose, or else its own."""
+    """Turn a reader's draft into a record."""
     fit = replace(draft.fit, is_time_series=True) if has_lags(draft.fit.formula) else draft.fit
+    fit = read_weights(fit, draft.has_trials)
+    if not fit.absorbed and len(split_outside(fit.formula or "", "|")) > 1:
+        note = "The model read the bar in its formula as a logical or, and absorbed no effects."
+        fit = replace(fit, notes=(*fit.notes, note))
+    return with_covariates(replace(draft, fit=fit), covariates, need_covariates)
+
+
+def with_covariates(draft: Draft, covariates: Any = None, need_covariates: bool = True) -> MeanFit:
+    """Check a fit, and give it the covariates that the user chose, or else its own."""
+    fit = draft.fit
     low, high = check_response(fit.response_name, fit.response)
     if need_covariates:
         found, notes = draft.variables() if covariates is None else _chosen(draft, covariates)

@@ -15,7 +15,8 @@ from scipy.linalg import lapack, null_space
 from statsmodels_zeta.core.arrays import FloatArray
 from statsmodels_zeta.core.records import Refit
 
-_MOST_STEPS = 100
+MOST_STEPS = 100
+_NEAR = 0.1  # standard errors, within which parameters count as the solution
 
 
 def sum_of_squares(values: FloatArray, weights: FloatArray | None = None) -> float:
@@ -34,14 +35,14 @@ def _scaled(values: FloatArray, weights: FloatArray | None) -> FloatArray:
     return values if weights is None else (values.T * weights).T
 
 
-def gaussian_criteria(resid: FloatArray, weights: FloatArray | None, rank: float) -> dict[str, Any]:
-    """Return ``aic`` and ``bic`` of a least-squares fit, as statsmodels counts them."""
-    count = len(resid)
-    with np.errstate(all="ignore"):
-        deviance = count * (np.log(2 * np.pi * sum_of_squares(resid, weights) / count) + 1)
-    if weights is not None:
-        deviance -= np.log(weights).sum()
-    return {"aic": float(deviance + 2 * rank), "bic": float(deviance + np.log(count) * rank)}
+def is_balanced(
+    columns: FloatArray, scores: FloatArray, target: Any = 0.0, near: float = _NEAR
+) -> bool:
+    """Whether each sum of a column times ``scores`` is ``near`` the target, in standard errors."""
+    squares = scores**2
+    # The mean keeps a yardstick for a dummy whose only row is fitted exactly.
+    variances = np.einsum("ij,ij,i->j", columns, columns, squares + 1e-3 * squares.mean())
+    return bool(np.all((scores @ columns - target) ** 2 <= near**2 * variances))
 
 
 class Basis(NamedTuple):
@@ -118,6 +119,11 @@ class LeastSquares:
     free: FloatArray | None = None
     precision: float = 1e-12
 
+    @property
+    def is_ordinary(self) -> bool:
+        """Whether it is weighted least squares, with no instruments and no constraints."""
+        return self.instruments is None and self.free is None
+
     @cached_property
     def basis(self) -> Basis:
         if self.free is None:
@@ -159,6 +165,22 @@ class LeastSquares:
             step, unknown = _solve(self._slope(multiplicity), (change * multiplicity) @ self.tests)
         return Refit(self._moved(step, unknown), self.index + self.basis.columns @ step)
 
+    def _scores(self, response: FloatArray) -> tuple[FloatArray, Any]:
+        """Return each row's score at ``params``, and the gradient of any penalty in the basis."""
+        return response - self.index, None
+
+    def solves(self, response: FloatArray) -> bool:
+        """Whether ``params`` solve the estimating equations on these rows."""
+        with np.errstate(all="ignore"):
+            scores, pull = self._scores(response)
+            if not np.isfinite(scores).all():
+                return False
+            columns = self.exog if self.instruments is None else self.instruments
+            # Most fits are so close that they need no basis.
+            if pull is None and is_balanced(columns, _scaled(scores, self.weights), near=1e-5):
+                return True
+            return is_balanced(self.tests, scores, 0.0 if pull is None else pull)
+
     def sensitivity(self) -> FloatArray:
         """Return C, for which the error of the parameters is about ``C.T @ resid``."""
         return (self.basis.to_params @ self._projector).T
@@ -184,6 +206,10 @@ class IndexEstimator(LeastSquares):
     equation: Any
     penalty: FloatArray | None = None
 
+    @property
+    def is_ordinary(self) -> bool:
+        return False
+
     @cached_property
     def _penalty(self) -> tuple[Any, Any]:
         """The gradient of the penalty at the estimate, and its Hessian, in the basis."""
@@ -198,7 +224,7 @@ class IndexEstimator(LeastSquares):
         position, step = np.zeros((2, self.tests.shape[1]))
         unknown, last = None, np.inf
         with np.errstate(all="ignore"):
-            for _ in range(_MOST_STEPS):
+            for _ in range(MOST_STEPS):
                 now = self.equation(response, self.index + self.basis.columns @ (position + step))
                 score = _scaled(now.score, multiplicity) @ self.tests
                 score -= pull + stiffness @ (position + step)
@@ -214,6 +240,10 @@ class IndexEstimator(LeastSquares):
                     return Refit(self._moved(position, unknown), now.mean)
             mean = self.equation(response, self.index + self.basis.columns @ position).mean
         return Refit(np.full_like(self.params, np.nan), mean)
+
+    def _scores(self, response: FloatArray) -> tuple[FloatArray, Any]:
+        pull = None if self.penalty is None else self._penalty[0]
+        return self.equation(response, self.index).score, pull
 
     @cached_property
     def _noise(self) -> float:

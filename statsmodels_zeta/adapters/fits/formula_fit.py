@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -20,16 +21,19 @@ from statsmodels_zeta.adapters.columns import (
     is_time,
     refuse_numbers_as_text,
 )
+from statsmodels_zeta.adapters.fits.criteria import gaussian_criteria
 from statsmodels_zeta.adapters.fits.design import Design
 from statsmodels_zeta.adapters.fits.drafts import Draft, Found
-from statsmodels_zeta.adapters.fits.estimators import (
-    LeastSquares,
-    gaussian_criteria,
-    orthonormal_basis,
-)
+from statsmodels_zeta.adapters.fits.estimators import LeastSquares, orthonormal_basis
 from statsmodels_zeta.adapters.fits.linear_models import linear_draft
+from statsmodels_zeta.adapters.fits.panels.effects import absorbed_draft, read_factors
+from statsmodels_zeta.adapters.fits.refusals import INSTRUMENTED
+from statsmodels_zeta.adapters.formulas.bars import effect_columns, split_outside
+from statsmodels_zeta.adapters.formulas.expressions import has_lags
 from statsmodels_zeta.adapters.formulas.namespaces import caller_namespace
-from statsmodels_zeta.adapters.rows import as_column, as_table, complete_rows
+from statsmodels_zeta.adapters.formulas.transforms import skipping_missing
+from statsmodels_zeta.adapters.rows import aligner_of, as_column, as_table, complete_rows
+from statsmodels_zeta.core.errors import UnsupportedFitError
 
 
 def _mentions(formula: str, name: Any, before: str = "", after: str = "") -> bool:
@@ -94,9 +98,13 @@ def _build(formula: str, table: Any) -> Any:
         return model
     visible = caller_namespace()
     names = {name: visible[name] for name in re.findall(r"[^\W\d]\w*", formula) if name in visible}
+    if has_lags(formula) or any(
+        _mentions(formula, c) and table[c].isna().any(axis=None) for c in table
+    ):
+        names |= skipping_missing(formula, names, getattr(options, "formula_engine", "patsy"))
     try:
         with np.errstate(all="ignore"):
-            return OLS.from_formula(
+            model = OLS.from_formula(
                 formula, table, eval_env=names if options else patsy.EvalEnvironment([names])
             )
     except MissingDataError:
@@ -113,28 +121,25 @@ def _build(formula: str, table: Any) -> Any:
         raise ValueError(
             f"no row has every term of {formula!r}; look for a column that is all missing"
         ) from None
+    model.data.context = names  # which formulaic would not keep
+    return model
 
 
-def fit_formula(formula: str, data: Any, covariates: Any) -> Draft:
-    """Fit by OLS. Rows on which one of ``covariates`` is missing are dropped with the rest."""
-    if "~" not in formula or formula.lstrip().startswith("~"):
+def _split(formula: str) -> tuple[str, str | None]:
+    """Return the regression, and the effects after its bar."""
+    regression, *rest = split_outside(formula, "|")
+    if "~" not in regression or regression.startswith("~"):
         raise ValueError(f"the formula needs a response, as in 'y ~ x', received {formula!r}")
-    if data is None:
-        raise ValueError(f"the formula {formula!r} needs data=, a frame with its variables")
-    data = as_table(data)
-    data = pd.DataFrame(dict(data)) if isinstance(data, Mapping) else data
-    table, times = _prepared(formula, data)
-    model = _build(formula, table)
-    # Names that the user gives later refer to the columns as they were.
-    original = data if times else None
-    design = Design(model, original)
-    if covariates is not None:
-        complete = complete_rows(list(chosen_columns(covariates, design.rows).values()))
-        design = design if complete.all() else Design(model, original, complete)
-    for name, column in zip(
-        (model.endog_names, *design.names), (design.response, *design.exog.T), strict=True
+    if any(len(split_outside(part, "~")) > 1 for part in rest) or re.search(
+        r"\[[^]'\"]*~", formula
     ):
-        check_finite(name, column)
+        raise UnsupportedFitError(f"the formula {formula!r} {INSTRUMENTED}")
+    if len(rest) > 1:
+        raise ValueError(f"the formula takes one bar, as in 'y ~ x | a + b', received {formula!r}")
+    return regression, rest[0] if rest else None
+
+
+def _ordinary(design: Design) -> Draft:
     # A centred and scaled basis keeps the directions that statsmodels' pinv loses to large units.
     basis = orthonormal_basis(design.exog)
     level = design.response.mean() if "Intercept" in design.names else 0.0
@@ -143,8 +148,36 @@ def fit_formula(formula: str, data: Any, covariates: Any) -> Draft:
     estimator = LeastSquares(
         exog=design.exog, params=params, index=level + basis.columns @ coordinates
     )
-    fields = gaussian_criteria(design.response - estimator.index, None, len(coordinates))
-    draft = linear_draft(design, estimator, sensitivity=None, **fields)
+    criteria = partial(gaussian_criteria, design.response - estimator.index, None, len(coordinates))
+    return linear_draft(design, estimator, criteria, solved=True)
+
+
+def fit_formula(formula: str, data: Any, covariates: Any) -> Draft:
+    """Fit by OLS. Rows that lack an effect or one of ``covariates`` are dropped with the rest."""
+    regression, effects = _split(formula)
+    if data is None:
+        raise ValueError(f"the formula {formula!r} needs data=, a frame with its variables")
+    data = as_table(data)
+    data = pd.DataFrame(dict(data)) if isinstance(data, Mapping) else data
+    table, times = _prepared(regression, data)
+    model = _build(regression, table)
+    # Names that the user gives later refer to the columns as they were.
+    original = data if times else None
+    design = Design(model, original)
+    labels = {} if effects is None else effect_columns(effects, aligner_of(design.rows))
+    chosen = {} if covariates is None else chosen_columns(covariates, design.rows)
+    if needed := [*labels.values(), *chosen.values()]:
+        complete = complete_rows(needed)
+        design = design if complete.all() else Design(model, original, complete)
+    for name, column in zip(
+        (model.endog_names, *design.names), (design.response, *design.exog.T), strict=True
+    ):
+        check_finite(name, column)
+    if labels:
+        factors = read_factors({name: column[complete] for name, column in labels.items()})
+        draft = absorbed_draft(design, factors, formula=formula)
+    else:
+        draft = _ordinary(design)
 
     def variables() -> Found:
         found, notes = draft.variables()

@@ -1,82 +1,92 @@
 """Readers of statsmodels' models whose mean is linear in the parameters."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy.linalg import block_diag
 
+from statsmodels_zeta.adapters.fits.criteria import autoregressive_criteria, gaussian_criteria
 from statsmodels_zeta.adapters.fits.design import Design
 from statsmodels_zeta.adapters.fits.drafts import Draft, reads
 from statsmodels_zeta.adapters.fits.equations import Robust
-from statsmodels_zeta.adapters.fits.estimators import (
-    IndexEstimator,
-    LeastSquares,
-    gaussian_criteria,
-    sum_of_squares,
-)
+from statsmodels_zeta.adapters.fits.estimators import IndexEstimator, LeastSquares, sum_of_squares
+from statsmodels_zeta.adapters.fits.regressors import Regressors
 from statsmodels_zeta.adapters.fits.settings import (
     convergence_notes,
-    criteria,
-    free_directions,
     inherited_dependence,
     is_regularized,
+    own_criteria,
 )
+from statsmodels_zeta.adapters.fits.solutions import solution_fields
 from statsmodels_zeta.core.arrays import FloatArray
 
 
-def _estimate(design: Design, params: Any) -> dict[str, Any]:
+def linear_estimate(design: Regressors, params: Any) -> dict[str, Any]:
+    """Return the arrays with which an estimator starts."""
     params = np.array(params, dtype=float).ravel()
     with np.errstate(all="ignore"):
         return {"exog": design.exog, "params": params, "index": design.exog @ params}
 
 
-def linear_draft(design: Design, estimator: LeastSquares, **fields: Any) -> Draft:
-    """Return the draft of a fit that ``estimator`` describes, measured as it stands."""
+def linear_draft(
+    design: Regressors,
+    estimator: LeastSquares,
+    criteria: Callable[[], dict[str, Any]] = dict,
+    notes: tuple[str, ...] = (),
+    solved: bool | None = None,
+    **fields: Any,
+) -> Draft:
+    """Return the draft of a fit by ``estimator``. The arguments are ``solution_fields``'s."""
     common: dict[str, Any] = {
         "fitted": estimator.index,
         "params": estimator.params,
         "weights": estimator.weights,
-        "refit": estimator.refit,
-        "sensitivity": estimator.sensitivity,
     }
-    return design.draft(**common | fields)
+    solution = solution_fields(estimator, design.response, criteria, notes, solved)
+    return design.draft(**common | solution | fields)
 
 
-def _check_unchanged(design: Design, estimator: LeastSquares, resid: FloatArray) -> None:
-    """Refuse an array fit whose arrays, which it shares with the user, were edited since."""
-    fitted, weights = estimator.index, estimator.weights
-    overlap = abs(np.einsum("i,i", fitted, resid if weights is None else resid * weights))
-    length, left = sum_of_squares(fitted, weights), sum_of_squares(resid, weights)
-    if not overlap > 1e-4 * np.sqrt(length * left) + 1e-9 * length:
-        return
-    # Residuals that are not orthogonal may also be statsmodels' rounding, which would recur.
-    root = np.ones(len(resid)) if weights is None else np.sqrt(weights)
-    again = np.linalg.pinv(design.exog * root[:, None], rcond=1e-15) @ (design.response * root)
-    if sum_of_squares(design.exog @ again - fitted, weights) > 1e-4 * left + 1e-12 * length:
-        raise ValueError(
-            "the arrays have changed since the model was fitted: its parameters no longer "
-            "minimise the squared residuals. Were they edited in place? Fit the model again"
-        )
+def is_least_squares(results: Any, estimator: LeastSquares, response: FloatArray) -> bool:
+    """Whether the fit is at the optimum, or as near as statsmodels' rounding lets it come."""
+    if estimator.solves(response):
+        return True
+    if is_regularized(results):
+        return False
+    exog, fitted, weights = estimator.exog, estimator.index, estimator.weights
+    left, arrays = sum_of_squares(response - fitted, weights), results.model.data
+    is_single = any(np.asarray(each).dtype == np.float32 for each in (arrays.endog, arrays.exog))
+    if is_single or not np.isfinite(left):  # the checks of every fit refuse the second
+        return True
+    # Its pinv loses directions to large units, and would lose them again.
+    root = np.ones(len(response)) if weights is None else np.sqrt(weights)
+    predictor = exog @ estimator.params
+    again = np.linalg.pinv(exog * root[:, None], 1e-15) @ ((response - fitted + predictor) * root)
+    gap = sum_of_squares(exog @ again - predictor, weights)
+    return gap <= 1e-4 * left + 1e-12 * sum_of_squares(fitted, weights)
 
 
 def _least_squares(results: Any, data: Any, weights: Any) -> Draft:
     model = results.model
     design = Design(model, data, None if weights is None else weights > 0)
-    estimate = _estimate(design, results.params)
-    free = free_directions(results, estimate["params"])
-    estimator = LeastSquares(**estimate, weights=design.weights(weights), free=free)
-    if is_regularized(results):
-        return linear_draft(design, estimator, refit=None, notes=convergence_notes(results))
-    with np.errstate(all="ignore"):
-        resid = design.response - estimator.index
-        if design.formula is None and np.float32 not in (model.exog.dtype, model.endog.dtype):
-            _check_unchanged(design, estimator, resid)
+    weights = design.weights(weights)
+    estimator = LeastSquares(**linear_estimate(design, results.params), weights=weights)
+    solved = is_least_squares(results, estimator, design.response)
+    if not (solved or design.formula or is_regularized(results)):
+        # An array fit shares its arrays with the user.
+        raise ValueError(
+            "the arrays have changed since the model was fitted: its parameters no longer "
+            "minimise the squared residuals. Were they edited in place? Fit the model again"
+        )
+
+    def criteria() -> dict[str, Any]:
+        rank = model.df_model + model.k_constant
+        return gaussian_criteria(design.response - estimator.index, weights, rank)
+
+    dependence = inherited_dependence(results, design.take)
     return linear_draft(
-        design,
-        estimator,
-        sensitivity=None,
-        **gaussian_criteria(resid, estimator.weights, results.df_model + model.k_constant),
-        **inherited_dependence(results, design.take),
+        design, estimator, criteria, convergence_notes(results), solved, **dependence
     )
 
 
@@ -90,14 +100,6 @@ def _wls(results: Any, data: Any) -> Draft:
     return _least_squares(results, data, results.model.weights)
 
 
-def _generalised(
-    results: Any, design: Design, instruments: FloatArray, take: Any, **fields: Any
-) -> Draft:
-    estimator = LeastSquares(**_estimate(design, results.params), instruments=instruments)
-    fields |= criteria(results) | inherited_dependence(results, take)
-    return linear_draft(design, estimator, **fields)
-
-
 @reads("GLS")
 def _gls(results: Any, data: Any) -> Draft:
     model, sigma = results.model, results.model.sigma
@@ -106,7 +108,10 @@ def _gls(results: Any, data: Any) -> Draft:
     if np.count_nonzero(sigma) == len(sigma):
         return _least_squares(results, data, 1 / sigma.diagonal())
     design = Design(model, data)
-    return _generalised(results, design, model.cholsigmainv.T @ model.wexog, design.take)
+    instruments = model.cholsigmainv.T @ model.wexog
+    estimator = LeastSquares(**linear_estimate(design, results.params), instruments=instruments)
+    criteria = partial(own_criteria, results, model.df_model + model.k_constant, len(sigma))
+    return linear_draft(design, estimator, criteria, **inherited_dependence(results, design.take))
 
 
 @reads("GLSAR")
@@ -121,7 +126,11 @@ def _glsar(results: Any, data: Any) -> Draft:
     def padded(values: Any) -> Any:
         return np.asarray(values)[np.maximum(np.arange(len(instruments)) - order, 0)]
 
-    return _generalised(results, design, instruments, padded, is_time_series=True)
+    estimator = LeastSquares(**linear_estimate(design, results.params), instruments=instruments)
+    resid, rank = design.response - estimator.index, model.df_model + model.k_constant
+    criteria = partial(autoregressive_criteria, resid, np.ravel(model.rho), rank)
+    dependence = inherited_dependence(results, padded)
+    return linear_draft(design, estimator, criteria, is_time_series=True, **dependence)
 
 
 @reads("AutoReg")
@@ -130,17 +139,18 @@ def _autoregression(results: Any, data: Any) -> Draft:
     model = results.model
     count = len(model.data.endog)
     design = Design(model, data, np.arange(count) >= count - len(model._x), (model._y, model._x))
-    estimator = LeastSquares(**_estimate(design, results.params))
-    return linear_draft(
-        design, estimator, sensitivity=None, is_time_series=True, **criteria(results)
-    )
+    estimator = LeastSquares(**linear_estimate(design, results.params))
+    resid = design.response - estimator.index
+    solved = is_least_squares(results, estimator, design.response)
+    criteria = partial(gaussian_criteria, resid, None, len(estimator.params))
+    return linear_draft(design, estimator, criteria, solved=solved, is_time_series=True)
 
 
 @reads("RLM")
 def _robust(results: Any, data: Any) -> Draft:
     design = Design(results.model, data)
     estimator = IndexEstimator(
-        **_estimate(design, results.params),
+        **linear_estimate(design, results.params),
         response=design.response,
         equation=Robust(results.model.M, float(results.scale)),
     )
@@ -164,10 +174,16 @@ def _mixed(results: Any, data: Any) -> Draft:
         spread = effects @ (block_diag(*blocks) if len(blocks) > 1 else blocks[0])
         inner = effects.T @ spread + results.scale * np.eye(effects.shape[1])
         instruments[rows] = exog - spread @ np.linalg.solve(inner, effects.T @ exog)  # Woodbury
-    estimator = LeastSquares(**_estimate(design, results.fe_params), instruments=instruments)
-    fields = criteria(results) | {"notes": convergence_notes(results)}
-    if model.n_groups > 1:
-        fields |= {"cov_type": "cluster", "cov_kwds": {"groups": np.asarray(model.groups)}}
-    else:
-        fields["notes"] += ("The random effects are crossed, so declare the clusters in cov_kwds.",)
-    return linear_draft(design, estimator, **fields)
+    estimator = LeastSquares(**linear_estimate(design, results.fe_params), instruments=instruments)
+
+    def criteria() -> dict[str, Any]:
+        # A restricted likelihood does not compare models of the mean.
+        count = len(results.params)
+        return {} if getattr(results, "reml", True) else own_criteria(results, count, model.nobs)
+
+    notes = convergence_notes(results)
+    if model.n_groups == 1:
+        notes += ("The random effects are crossed, so declare the clusters in cov_kwds.",)
+        return linear_draft(design, estimator, criteria, notes)
+    groups = {"groups": np.asarray(model.groups)}
+    return linear_draft(design, estimator, criteria, notes, cov_type="cluster", cov_kwds=groups)

@@ -1,12 +1,15 @@
 """Readers of statsmodels' models whose mean is a known function of a linear predictor."""
 
+from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 from statsmodels.genmod import families
-from statsmodels.genmod.families import links, varfuncs
+from statsmodels.genmod.families import links
 
+from statsmodels_zeta.adapters.fits.criteria import binomial_criteria, gaussian_criteria
 from statsmodels_zeta.adapters.fits.design import Design
 from statsmodels_zeta.adapters.fits.drafts import Draft, reads
 from statsmodels_zeta.adapters.fits.equations import (
@@ -18,29 +21,27 @@ from statsmodels_zeta.adapters.fits.equations import (
     mean_and_slope,
 )
 from statsmodels_zeta.adapters.fits.estimators import IndexEstimator, LeastSquares, product
+from statsmodels_zeta.adapters.fits.likelihoods import likelihood_influence
+from statsmodels_zeta.adapters.fits.linear_models import is_least_squares
 from statsmodels_zeta.adapters.fits.settings import (
     convergence_notes,
-    criteria,
     free_directions,
     inherited_dependence,
-    is_regularized,
+    own_criteria,
 )
-from statsmodels_zeta.core.arrays import FloatArray, as_floats
-from statsmodels_zeta.core.derivatives import differentiate
+from statsmodels_zeta.adapters.fits.solutions import solution_fields
+from statsmodels_zeta.adapters.fits.weighting import is_whole
+from statsmodels_zeta.core.arrays import FloatArray
 from statsmodels_zeta.core.errors import UnsupportedFitError
 
-
-def _offsets(design: Design) -> tuple[Any, dict[str, FloatArray]]:
-    """Return the sum of the offset and the log exposure, and each as a covariate if it varies."""
-    total: Any = 0.0
-    variables = {}
-    for name, restore in (("offset", np.asarray), ("exposure", np.exp)):
-        if (values := getattr(design.model, name, None)) is not None:
-            values = as_floats(design.take(values) if np.ndim(values) else values)
-            total = total + values
-            if np.ptp(values) > 0:
-                variables[name] = restore(values)
-    return total, variables
+# Their variance grows with the mean, so that the largest means would rule the index.
+_COUNTS_AND_COSTS = (
+    families.Poisson,
+    families.NegativeBinomial,
+    families.Gamma,
+    families.InverseGaussian,
+    families.Tweedie,
+)
 
 
 class _LinkFit:
@@ -49,7 +50,7 @@ class _LinkFit:
     def __init__(self, results: Any, design: Design, link: Any) -> None:
         self.results, self.design, self.link = results, design, link
         self.params = np.array(results.params, dtype=float)[: design.exog.shape[1]]
-        offset, self.extra = _offsets(design)
+        offset, self.extra = design.offsets()
         with np.errstate(all="ignore"):
             self.index = design.exog @ self.params + offset
             self.mean, slope = mean_and_slope(link, self.index)
@@ -62,31 +63,42 @@ class _LinkFit:
             index=self.index,
             response=self.design.response,
             equation=equation,
-            free=free_directions(self.results, self.params),
+            free=free_directions(self.results, len(self.params)),
             **options,
         )
 
-    def draft(self, estimator: LeastSquares, **fields: Any) -> Draft:
-        # The penalty of these fits is not recorded, so they cannot be repeated.
-        penalised = is_regularized(self.results) or (
-            hasattr(self.design.model, "penal") and getattr(estimator, "penalty", None) is None
-        )
+    def draft(
+        self,
+        estimator: LeastSquares,
+        family: Any,
+        criteria: Callable[[], dict[str, Any]] = dict,
+        solved: bool | None = None,
+        **fields: Any,
+    ) -> Draft:
+        notes = convergence_notes(self.results)
         common = {
             "fitted": self.mean,
             "jacobian": self.jacobian,
             "params": self.params,
             "linear": isinstance(self.link, links.Identity),
-            "sensitivity": estimator.sensitivity,
-            "refit": None if penalised else estimator.refit,
-            "notes": convergence_notes(self.results),
             "extra": self.extra,
+            **solution_fields(estimator, self.design.response, criteria, notes, solved),
             **inherited_dependence(self.results, self.design.take),
         }
-        return self.design.draft(**common | fields)
+        return replace(
+            self.design.draft(**common | fields),
+            variance=partial(family.variance, self.mean),
+            prefers_pearson=isinstance(family, _COUNTS_AND_COSTS),
+        )
 
+    def own_criteria(self, count: float | None = None, extra: int = 0) -> dict[str, Any]:
+        """Return the criteria of the results' likelihood, with ``extra`` shape parameters."""
+        return own_criteria(self.results, self.rank + extra, count or len(self.mean))
 
-def _whole(values: Any) -> bool:
-    return bool(np.abs(values - np.rint(values)).max() < 1e-6)
+    @property
+    def rank(self) -> float:
+        """The number of free parameters of the mean; for a GAM, the effective number."""
+        return self.results.df_model + 1
 
 
 def _simulator(family: Any, fit: _LinkFit, weights: FloatArray | None) -> Any:
@@ -94,45 +106,75 @@ def _simulator(family: Any, fit: _LinkFit, weights: FloatArray | None) -> Any:
     response = fit.design.response
     counted = np.ndim(fit.design.model.data.endog) == 2  # successes and failures
     # Weights are trials or exposures only where the response is a share or a rate.
-    size = 1.0 if weights is None or (_whole(response) and not counted) else weights
-    if _whole(response * size):
+    size = 1.0 if weights is None or (is_whole(response) and not counted) else weights
+    if is_whole(response * size):
         if isinstance(family, families.Poisson):
             return partial(draw_poisson, fit.mean, size)
-        if isinstance(family, families.Binomial) and _whole(size):
+        if isinstance(family, families.Binomial) and is_whole(size):
             return partial(draw_binomial, fit.mean, np.rint(size).astype(np.int64))
-    if isinstance(family, families.NegativeBinomial) and _whole(response):
+    if isinstance(family, families.NegativeBinomial) and is_whole(response):
         return partial(draw_negative_binomial, fit.mean, 1 / family.alpha)
     return None
 
 
+def _prior_weights(model: Any) -> tuple[FloatArray, FloatArray, bool]:
+    """Return a GLM's precisions, its frequencies, and whether the first are binomial trials."""
+    precisions, frequencies = model.var_weights * model.n_trials, model.freq_weights
+    if not isinstance(model.family, families.Binomial):
+        return precisions, frequencies, False
+    if is_whole(model.endog):
+        return precisions, frequencies, np.ndim(model.data.endog) == 2
+    if np.all(precisions == 1):  # a share is one draw of its trials, not copies of a row
+        return frequencies, precisions, True
+    return precisions, frequencies, True
+
+
 def _glm(
-    results: Any, data: Any, spec: Any = None, penalty: FloatArray | None = None
-) -> tuple[_LinkFit, IndexEstimator, dict[str, Any]]:
+    results: Any,
+    data: Any,
+    spec: Any = None,
+    penalty: FloatArray | None = None,
+    used: Any = None,
+    smoothed: Any = (),
+    width: int | None = None,
+) -> Draft:
+    """Read a GLM. The other arguments are a GAM's, which weighted its rows by ``used``."""
     model, family = results.model, results.model.family
-    precisions = model.var_weights * model.n_trials
-    design = Design(model, data, precisions * model.freq_weights > 0, spec=spec)
-    weights, frequencies = design.weights(precisions), design.weights(model.freq_weights)
+    precisions, repeats, has_trials = _prior_weights(model)
+    if used is not None and np.any(used != 1):
+        precisions, repeats, has_trials = used, np.ones(len(used)), False
+    design = Design(model, data, precisions * repeats > 0, spec=spec)
+    weights, frequencies = design.weights(precisions), design.weights(repeats)
     fit = _LinkFit(results, design, family.link)
-    equation = QuasiLikelihood(family.link, family.variance)
-    estimator = fit.estimator(equation, weights=product(weights, frequencies), penalty=penalty)
-    fields = {"weights": weights, "frequencies": frequencies, **criteria(results, "bic_llf")}
+    fit.extra = {name: design.take(values).ravel() for name, values in smoothed} | fit.extra
+    weighting = product(weights, frequencies) if used is None else design.weights(used)
+    equation, solved = QuasiLikelihood(family.link, family.variance), None
+    estimator: LeastSquares = fit.estimator(equation, weights=weighting, penalty=penalty)
+    is_normal = isinstance(family, families.Gaussian)
+    if is_normal and isinstance(fit.link, links.Identity) and estimator.free is penalty is None:
+        estimator = LeastSquares(
+            exog=design.exog, params=fit.params, index=fit.index, weights=weighting
+        )
+        solved = is_least_squares(results, estimator, design.response)
+
+    def criteria() -> dict[str, Any]:
+        if not hasattr(results, "df_model"):
+            return {}
+        if is_normal:
+            return gaussian_criteria(design.response - fit.mean, weights, fit.rank, frequencies)
+        if has_trials and weights is not None and frequencies is None:
+            return binomial_criteria(design.response, fit.mean, weights, fit.rank)
+        return fit.own_criteria(None if frequencies is None else frequencies.sum())
+
+    fields = {"weights": weights, "frequencies": frequencies, "width": width}
     if getattr(results, "scale", 1) == 1:  # an estimated scale disowns the family
         fields["simulate"] = _simulator(family, fit, weights)
-    return fit, estimator, fields
+    return replace(fit.draft(estimator, family, criteria, solved, **fields), has_trials=has_trials)
 
 
 @reads("GLM")
 def _generalised_linear(results: Any, data: Any) -> Draft:
-    fit, estimator, fields = _glm(results, data)
-    if (
-        isinstance(results.model.family, families.Gaussian)
-        and isinstance(fit.link, links.Identity)
-        and estimator.free is None
-        and not hasattr(results.model, "penal")
-    ):
-        arrays = {name: getattr(estimator, name) for name in ("exog", "params", "index", "weights")}
-        return fit.draft(LeastSquares(**arrays), sensitivity=None, **fields)
-    return fit.draft(estimator, **fields)
+    return _glm(results, data)
 
 
 @reads("GLMGam")
@@ -140,10 +182,11 @@ def _additive(results: Any, data: Any) -> Draft:
     model = results.model
     spec = getattr(model, "model_spec_linear", None) or getattr(model, "design_info_linear", None)
     penalty = 2 * model.penal.penalty_matrix(alpha=model.alpha)
-    fit, estimator, fields = _glm(results, data, spec, penalty)
+    # The default fit ignores the model's weights and trials, and takes weights of its own.
+    used = np.asarray(model.data_weights) if getattr(results, "method", "") == "PIRLS" else None
     smoothers = getattr(model.smoother, "smoothers", [model.smoother])
-    smoothed = {str(part.variable_name): fit.design.take(part.x).ravel() for part in smoothers}
-    return fit.draft(estimator, extra=smoothed | fit.extra, width=model.k_exog_linear, **fields)
+    smoothed = [(str(part.variable_name), part.x) for part in smoothers]
+    return _glm(results, data, spec, penalty, used, smoothed, model.k_exog_linear)
 
 
 @reads("GEE")
@@ -168,23 +211,23 @@ def _estimating_equations(results: Any, data: Any) -> Draft:
     equation = QuasiLikelihood(fit.link, None)
     estimator = fit.estimator(equation, weights=priors, instruments=take(instruments))
     groups = {"groups": take(model.groups)}
-    return fit.draft(estimator, weights=priors, cov_type="cluster", cov_kwds=groups)
+    return fit.draft(estimator, model.family, weights=priors, cov_type="cluster", cov_kwds=groups)
 
 
-def _discrete(results: Any, data: Any, link: Any, variance: Any, family: Any) -> Draft:
+def _discrete(results: Any, data: Any, link: Any, family: Any) -> Draft:
     fit = _LinkFit(results, Design(results.model, data), link)
-    estimator = fit.estimator(QuasiLikelihood(link, variance))
-    return fit.draft(estimator, simulate=_simulator(family, fit, None), **criteria(results))
+    estimator = fit.estimator(QuasiLikelihood(link, family.variance))
+    return fit.draft(estimator, family, fit.own_criteria, simulate=_simulator(family, fit, None))
 
 
 @reads("Logit", "Probit")
 def _binary(results: Any, data: Any) -> Draft:
-    return _discrete(results, data, results.model.link, varfuncs.binary, families.Binomial())
+    return _discrete(results, data, results.model.link, families.Binomial())
 
 
 @reads("Poisson")
 def _poisson(results: Any, data: Any) -> Draft:
-    return _discrete(results, data, links.Log(), varfuncs.mu, families.Poisson())
+    return _discrete(results, data, links.Log(), families.Poisson())
 
 
 @reads("NegativeBinomial", "NegativeBinomialP")
@@ -196,40 +239,9 @@ def _negative_binomial(results: Any, data: Any) -> Draft:
     fit = _LinkFit(results, Design(model, data), links.Log())
     equation = NegativeBinomialLikelihood(alpha, power)
     draw = partial(draw_negative_binomial, fit.mean, equation.size(fit.mean))
-    simulate = draw if _whole(fit.design.response) else None
-    return fit.draft(fit.estimator(equation), simulate=simulate, **criteria(results))
-
-
-@reads("CountModel", "BetaModel")
-def _other_likelihood(results: Any, data: Any) -> Draft:
-    """Read zero-inflated, hurdle, truncated and beta models through their own ``predict``."""
-    model = results.model
-    numbered = [f"x{number}" for number in range(model.exog.shape[1])]
-    design = Design(model, data, names=list(getattr(model.data.orig_exog, "columns", numbered)))
-    params = np.array(results.params, dtype=float)
-    fitted = as_floats(model.predict(params))
-    jacobian = differentiate(model.predict, params, try_complex=False).matrix
-    # A dispersion does not move the mean, and a constant inflation only repeats the intercept.
-    own_part = np.abs(np.diag(np.linalg.qr(jacobian[:, ::-1], mode="r")))[::-1]
-    used = own_part > 1e-7 * np.linalg.norm(jacobian, axis=0)
-    jacobian, params = jacobian[:, used], params[used]
-    # Their scores are not linear in the residuals, so weighted least squares stands in.
-    estimator = LeastSquares(exog=jacobian, params=params, index=fitted, weights=1 / fitted)
-    extra = _offsets(design)[1]
-    inflation = np.asarray(getattr(model, "exog_infl", np.empty((len(fitted), 0))), dtype=float)
-    for name, column in zip(model.exog_names, inflation.reshape(len(fitted), -1).T, strict=False):
-        if np.ptp(column) > 0 and not (design.exog == column[:, None]).all(axis=0).any():
-            extra[name.removeprefix("inflate_")] = column
-    names = [*model.exog_names, *(f"b{index}" for index in range(len(model.exog_names), len(used)))]
-    return design.draft(
-        extra,
-        fitted=fitted,
-        jacobian=jacobian,
-        params=params,
-        param_names=tuple(str(name) for name, kept in zip(names, used, strict=False) if kept),
-        linear=False,
-        sensitivity=estimator.sensitivity,
-        notes=convergence_notes(results),
-        **criteria(results),
-        **inherited_dependence(results, design.take),
-    )
+    fields: dict[str, Any] = {"simulate": draw if is_whole(fit.design.response) else None}
+    if power != 2 and (influence := likelihood_influence(results)) is not None:
+        fields["influence"] = influence[:, : len(fit.params)]
+    criteria = partial(fit.own_criteria, extra=len(results.params) - len(fit.params))
+    draft = fit.draft(fit.estimator(equation), families.Poisson(), criteria, **fields)
+    return replace(draft, variance=lambda: fit.mean + alpha * fit.mean**power)

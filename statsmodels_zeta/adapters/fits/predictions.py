@@ -15,12 +15,9 @@ from statsmodels_zeta.adapters.columns import (
     make_covariates,
     named_columns,
 )
+from statsmodels_zeta.adapters.fits.criteria import gaussian_criteria
 from statsmodels_zeta.adapters.fits.drafts import Draft, finish
-from statsmodels_zeta.adapters.fits.estimators import (
-    LeastSquares,
-    gaussian_criteria,
-    sum_of_squares,
-)
+from statsmodels_zeta.adapters.fits.estimators import LeastSquares
 from statsmodels_zeta.adapters.rows import (
     PANDAS,
     aligner_of,
@@ -89,14 +86,15 @@ def least_squares_fields(
     for name, column in zip(names, estimator.exog.T, strict=True):
         check_finite(f"the derivative in {name}", column)
     resid, rank = sample.response - estimator.index, estimator.basis.to_params.shape[1]
-    fields = gaussian_criteria(resid, sample.weights, rank) | {"notes": ()}
-    gain = sum_of_squares(estimator.refit(sample.response).fitted - estimator.index, sample.weights)
-    if gain > 1e-3 * sum_of_squares(resid, sample.weights):
-        fields["notes"] += (
+    if estimator.solves(sample.response):
+        fields = gaussian_criteria(resid, sample.weights, rank) | {"notes": ()}
+    else:
+        note = (
             "The parameters are not at a least-squares optimum (no convergence, a bound, other "
-            "weights or another loss); the index measures them as they are.",
+            "weights or another loss); the index measures them as they are."
         )
-    if fields["notes"] or estimator.instruments is not None:
+        fields = {"notes": (note,)}
+    if fields["notes"] or not estimator.is_ordinary:
         fields["sensitivity"] = estimator.sensitivity
     if rank < len(names):
         size = np.abs(estimator.exog).max(axis=0)

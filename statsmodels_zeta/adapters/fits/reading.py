@@ -4,29 +4,39 @@ from dataclasses import replace
 from inspect import signature
 from typing import Any
 
+# Importing a module of readers registers them.
 from statsmodels_zeta.adapters.fits import (
     curve_fits,  # noqa: F401
+    likelihoods,  # noqa: F401
     linear_models,  # noqa: F401
     link_models,  # noqa: F401
+    quantiles,  # noqa: F401
     refusals,
 )
-from statsmodels_zeta.adapters.fits.drafts import Draft, finish, reader_for
+from statsmodels_zeta.adapters.fits.drafts import Draft, finish, reader_for, with_covariates
 from statsmodels_zeta.adapters.fits.formula_fit import fit_formula
-
-# Importing a module of readers registers them.
+from statsmodels_zeta.adapters.fits.panels import fixest, linearmodels  # noqa: F401
+from statsmodels_zeta.adapters.fits.weighting import on_scale
 from statsmodels_zeta.adapters.rows import with_table
+from statsmodels_zeta.core.checks import check_choice
 from statsmodels_zeta.core.records import MeanFit
 
 
 def read_fit(
-    model: Any, data: Any = None, *, covariates: Any = None, need_covariates: bool = True
+    model: Any,
+    data: Any = None,
+    *,
+    covariates: Any = None,
+    need_covariates: bool = True,
+    resid: str = "response",
 ) -> MeanFit:
     """Turn a fit, or a formula with its data, into the record that every analysis uses.
 
     Parameters
     ----------
     model : fit, str or MeanFit
-        A statsmodels or lmfit result, a formula to fit by OLS, or any object with the method
+        A result of statsmodels, pyfixest, linearmodels or lmfit; a formula to fit by OLS, with any
+        effects to absorb after a bar; or any object with the method
         ``as_mean_fit(covariates=None, data=None)``, which gets ``need_covariates`` if it takes it.
     data : DataFrame or dict, optional
         The data of a formula. With a fit, column names are looked up here first.
@@ -35,11 +45,14 @@ def read_fit(
         on a row that a fit used; with a formula, such rows are dropped before fitting.
     need_covariates : bool
         If False, a fit is read without covariates.
+    resid : {"response", "pearson", "auto"}
+        ``"pearson"`` divides the weights by the family's variance function. ``"auto"`` does so for
+        Poisson, negative binomial, Gamma, inverse Gaussian and Tweedie models.
 
     Raises
     ------
     UnsupportedFitError
-        If ``model`` does not estimate a conditional mean.
+        If ``model`` does not estimate a conditional mean or quantile.
     NoCovariatesError
         If covariates are needed and none varies.
 
@@ -51,20 +64,20 @@ def read_fit(
     >>> fit.nobs, [covariate.name for covariate in fit.covariates]
     (235, ['income'])
     """
-    if isinstance(model, str):
-        return finish(fit_formula(model, data, covariates), covariates, need_covariates)
+    resid = check_choice("resid", resid, ["auto", "response", "pearson"])
     if hasattr(model, "as_mean_fit"):
-        options = {"covariates": covariates, "data": data}
-        if "need_covariates" in signature(model.as_mean_fit).parameters:
-            options["need_covariates"] = need_covariates
-        fit = model.as_mean_fit(**options)
-        # Covariates that the user chose are used as they are, so only the fit is left to check.
-        own = need_covariates and (covariates is None or not fit.covariates)
-        return finish(Draft(fit, lambda: (fit.covariates, ())), need_covariates=own)
+        return on_scale(_own_record(model, data, covariates, need_covariates), resid)
     if isinstance(model, MeanFit):
-        return _with_covariates(model, data, covariates if need_covariates else None)
+        return on_scale(_again(model, data, covariates if need_covariates else None), resid)
+    draft = fit_formula(model, data, covariates) if isinstance(model, str) else _draft(model, data)
+    fit = finish(draft, covariates, need_covariates)
+    return on_scale(fit, resid, draft.variance, draft.prefers_pearson)
+
+
+def _draft(model: Any, data: Any) -> Draft:
     results = getattr(model, "_results", model)  # the wrapper would make a Series of each array
-    fitted: Any = getattr(results, "model", None)
+    is_fixest = type(results).__module__.startswith("pyfixest.")  # such a fit is its own model
+    fitted: Any = getattr(results, "model", results if is_fixest else None)
     reader = reader_for(fitted)
     if reader is None:
         raise refusals.unknown(model)
@@ -73,13 +86,23 @@ def read_fit(
             "the fit's data was removed by remove_data() or save(remove_data=True), and the "
             "residuals with it; fit the model again"
         )
-    return finish(reader(results, data), covariates, need_covariates)
+    return reader(results, data)
 
 
-def _with_covariates(fit: MeanFit, data: Any, covariates: Any) -> MeanFit:
+def _own_record(model: Any, data: Any, covariates: Any, need_covariates: bool) -> MeanFit:
+    options = {"covariates": covariates, "data": data}
+    if "need_covariates" in signature(model.as_mean_fit).parameters:
+        options["need_covariates"] = need_covariates
+    fit = model.as_mean_fit(**options)
+    # Covariates that the user chose are used as they are, so only the fit is left to check.
+    own = need_covariates and (covariates is None or not fit.covariates)
+    return with_covariates(Draft(fit, lambda: (fit.covariates, ())), need_covariates=own)
+
+
+def _again(fit: MeanFit, data: Any, covariates: Any) -> MeanFit:
     if data is not None:
         fit = replace(fit, rows=with_table(fit.rows, data))
     if covariates is None:
         return fit
     factors = [covariate.name for covariate in fit.covariates if covariate.levels]
-    return finish(Draft(fit, lambda: (fit.covariates, ()), factors), covariates)
+    return with_covariates(Draft(fit, lambda: (fit.covariates, ()), factors), covariates)

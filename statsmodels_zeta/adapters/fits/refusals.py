@@ -8,21 +8,38 @@ from statsmodels_zeta.core.errors import UnsupportedFitError
 _OTHERWISE = "pass its fitted values and the covariates to from_predictions"
 
 
-def _refuse(reason: str, *classes: str) -> None:
-    @reads(*classes)
+INSTRUMENTED = (
+    "estimates a structural equation, not a conditional mean: its errors are meant to correlate "
+    "with the regressors, and weak instruments would validate any model. Check the first stage or "
+    "the reduced form, fitted by OLS"
+)
+
+
+def _refuse(reason: str, *classes: str, package: str = "statsmodels") -> None:
+    @reads(*classes, package=package)
     def reader(results: Any, data: Any) -> Draft:
-        raise UnsupportedFitError(f"{type(results.model).__name__} {reason}")
+        raise UnsupportedFitError(f"{type(getattr(results, 'model', results)).__name__} {reason}")
 
 
+_refuse(INSTRUMENTED, "IV2SLS", "GMM")
+_refuse(INSTRUMENTED, "Feiv", package="pyfixest")
+_refuse(INSTRUMENTED, "_IVModelBase", "IV3SLS", "IVSystemGMM", package="linearmodels")
+_refuse("holds several fits; pass one, from fetch_model()", "FixestMulti", package="pyfixest")
 _refuse(
-    "estimates a conditional quantile, not a conditional mean; fit the mean with OLS or RLM",
-    "QuantReg",
+    "is not read; use feols or fepois, or a statsmodels GLM with the effects as dummies",
+    "Feglm",
+    package="pyfixest",
 )
 _refuse(
-    "estimates a structural equation, not a conditional mean: its errors are meant to correlate "
-    "with the regressors. Check the first stage or the reduced form, fitted by OLS",
-    "IV2SLS",
-    "GMM",
+    "keeps cells, not rows; fit with use_compression=False", "FeolsCompressed", package="pyfixest"
+)
+_refuse(
+    "is not one regression on the panel's rows; fit the means, the differences or one period by "
+    "OLS, or use PanelOLS",
+    "BetweenOLS",
+    "FirstDifferenceOLS",
+    "FamaMacBeth",
+    package="linearmodels",
 )
 _refuse(
     "estimates the probabilities of several categories, not one conditional mean; fit a Logit "
@@ -59,6 +76,6 @@ def unknown(thing: Any) -> UnsupportedFitError:
             "a function needs its data and parameters; use from_curve_fit(func, xdata, ydata, popt)"
         )
     return UnsupportedFitError(
-        f"cannot read a conditional mean from {name}; pass a statsmodels or lmfit result, or a "
-        f"formula with data=. For any other model, {_OTHERWISE}"
+        f"cannot read a conditional mean from {name}; pass a result of statsmodels, pyfixest, "
+        f"linearmodels or lmfit, or a formula with data=. For any other model, {_OTHERWISE}"
     )

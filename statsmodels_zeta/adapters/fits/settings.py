@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 from scipy.linalg import null_space
 
+from statsmodels_zeta.adapters.fits.criteria import criteria
 from statsmodels_zeta.core.arrays import FloatArray
 
 _COV_TYPES = {
     "hac": "HAC",
-    "hac-panel": "hac-panel",
-    "hac-groupsum": "hac-groupsum",
+    **dict.fromkeys(["hac-panel", "nw-panel"], "hac-panel"),
+    **dict.fromkeys(["hac-groupsum", "nw-groupsum"], "hac-groupsum"),
     **dict.fromkeys(["cluster", "cluster-crv3", "cluster-jk"], "cluster"),
 }
 _KERNELS = {"weights_bartlett": "bartlett", "weights_uniform": "uniform"}
@@ -19,6 +20,7 @@ _KERNELS = {"weights_bartlett": "bartlett", "weights_uniform": "uniform"}
 
 def inherited_dependence(results: Any, take: Callable[[Any], Any]) -> dict[str, Any]:
     """Return ``cov_type`` and ``cov_kwds``; ``take`` cuts an array to the rows that count."""
+    results = getattr(results, "results_constrained", results)
     cov_type = _COV_TYPES.get(str(getattr(results, "cov_type", "")).lower())
     if cov_type is None:
         return {}
@@ -49,18 +51,14 @@ def is_regularized(results: Any) -> bool:
     return type(results).__name__ == "RegularizedResults" or any(hasattr(results, m) for m in marks)
 
 
-def free_directions(results: Any, params: FloatArray) -> FloatArray | None:
-    """Return the directions in which the parameters were free to move, or None for all."""
-    if is_regularized(results):
-        return np.eye(len(params))[:, params != 0]
-    if (constraints := getattr(results, "constraints", None)) is not None:
-        return null_space(np.atleast_2d(constraints.coefs)[:, : len(params)])
-    return None
+def free_directions(results: Any, count: int) -> FloatArray | None:
+    """Return the directions that constraints leave to ``count`` parameters, or None for all."""
+    constraints = getattr(results, "constraints", None)
+    return None if constraints is None else null_space(np.atleast_2d(constraints.coefs)[:, :count])
 
 
-def criteria(results: Any, bic: str = "bic") -> dict[str, Any]:
-    """Return ``aic`` and ``bic``, which a regularized fit does not have."""
-    if is_regularized(results):
-        return {}
+def own_criteria(results: Any, parameters: float, count: float) -> dict[str, Any]:
+    """Return ``aic`` and ``bic`` from the likelihood of the results, if they have one."""
     with np.errstate(all="ignore"):
-        return {"aic": float(results.aic), "bic": float(getattr(results, bic))}
+        loglike = getattr(results, "llf", None)
+    return {} if loglike is None else criteria(loglike, parameters, count)

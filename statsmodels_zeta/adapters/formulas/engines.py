@@ -3,7 +3,7 @@
 import builtins
 import re
 from collections import ChainMap
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from copy import deepcopy
 from dataclasses import dataclass
 from functools import partial
@@ -78,10 +78,10 @@ def _evaluate_formulaic(code: str, spec: Any, scope: Any) -> Any:
     return np.column_stack(list(values.values())) if isinstance(values, dict) else values
 
 
-def _formulaic_terms(spec: Any) -> list[Term]:
+def _formulaic_terms(spec: Any, context: dict[str, Any]) -> list[Term]:
     from formulaic.transforms import TRANSFORMS
 
-    namespace: Any = ChainMap(caller_namespace(), TRANSFORMS, vars(builtins))  # type: ignore
+    namespace: Any = ChainMap(context, caller_namespace(), TRANSFORMS, vars(builtins))  # type: ignore
     factors = {}
     for factor, variables in spec.factor_variables.items():
         code = factor.expr
@@ -101,7 +101,17 @@ def _formulaic_terms(spec: Any) -> list[Term]:
     ]
 
 
-def read_terms(spec: Any) -> list[Term]:
-    """Return the terms that use data, from patsy's ``DesignInfo`` or formulaic's ``ModelSpec``."""
-    terms = _patsy_terms(spec) if hasattr(spec, "factor_infos") else _formulaic_terms(spec)
+def read_terms(
+    spec: Any, columns: Collection[str] | None = None, context: Mapping[str, Any] | None = None
+) -> list[Term]:
+    """Return the terms that use data, from patsy's ``DesignInfo`` or formulaic's ``ModelSpec``.
+
+    ``columns`` names those of the design, which may have lost some to ``drop_cols=``. ``context``
+    holds variables that formulaic was given.
+    """
+    is_patsy = hasattr(spec, "factor_infos")
+    terms = _patsy_terms(spec) if is_patsy else _formulaic_terms(spec, dict(context or {}))
+    if columns is not None and len(columns) < len(spec.column_names):
+        place = np.cumsum([0, *(name in columns for name in spec.column_names)]).tolist()
+        terms = [Term(parts, slice(place[old.start], place[old.stop])) for parts, old in terms]
     return [term for term in terms if term.factors and term.columns.stop > term.columns.start]

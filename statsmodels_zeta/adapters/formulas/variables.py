@@ -20,6 +20,7 @@ from statsmodels_zeta.adapters.columns import (
     make_covariates,
     named_columns,
 )
+from statsmodels_zeta.adapters.formulas.bars import split_outside
 from statsmodels_zeta.adapters.formulas.expressions import callee, column_name, parse
 from statsmodels_zeta.adapters.formulas.namespaces import caller_namespace
 from statsmodels_zeta.adapters.rows import (
@@ -214,6 +215,11 @@ def read_formula(formula: str, data: Any, namespace: Mapping[str, Any] | None = 
     """
     table = {} if data is None else as_table(data)
     namespace = caller_namespace() if namespace is None else namespace
+    if len(split_outside(formula, "|")) > 1:
+        raise ValueError(
+            f"this model cannot absorb the effects after the bar in {formula!r}; add them as "
+            "factors with C(), and write a logical or as I(a | b)"
+        )
     description = patsy.ModelDesc.from_formula(formula)
     if len(description.lhs_termlist) != 1:
         raise ValueError(f"the formula needs one response, as in 'y ~ x', received {formula!r}")

@@ -95,6 +95,8 @@ class LatticeAR:
         from statsmodels_zeta.adapters.fits.reading import read_fit
 
         fit = read_fit(formula, data, need_covariates=False)
+        if fit.absorbed:
+            raise ValueError("a lattice model cannot absorb effects; add them as factors with C()")
         names = [coords] if isinstance(coords, str) else list(coords)
         if len(names) not in (1, 2) or not all(isinstance(name, str) for name in names):
             raise ValueError(f"coords must name 1 or 2 columns, received {coords!r}")

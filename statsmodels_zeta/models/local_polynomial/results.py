@@ -253,6 +253,10 @@ class LocalPolynomialResults:
 
     def _rival(self, fit: Any) -> FloatArray:
         record, response = read_fit(fit, need_covariates=False), self.surface.response
+        if record.scale_name == "exceedance":
+            raise ValueError(
+                "fit is of a quantile, but the curve is a mean; pass a fit of the mean"
+            )
         slack = 1e-6 * np.ptp(response)
         if record.nobs != self.nobs or np.abs(record.response - response).max() > slack:
             raise ValueError(

@@ -1,0 +1,1 @@
+"""Fits with absorbed effects, and the libraries that make them."""

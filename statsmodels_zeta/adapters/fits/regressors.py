@@ -1,0 +1,69 @@
+"""The response, the design and the raw variables of a regression, from whichever library."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from statsmodels_zeta.adapters.columns import joined, make_covariates
+from statsmodels_zeta.adapters.fits.drafts import Draft, Found
+from statsmodels_zeta.adapters.formulas.recovery import Recovery, StaleFrameError
+from statsmodels_zeta.core.arrays import FloatArray
+from statsmodels_zeta.core.compute import row_blocks
+from statsmodels_zeta.core.records import MeanFit, Rows
+
+
+def _by_column(matrix: FloatArray) -> FloatArray:
+    """Return the transpose with contiguous rows, copied in blocks that stay in the cache."""
+    if matrix.flags.f_contiguous:
+        return matrix.T
+    columns = np.empty(matrix.shape[::-1])
+    for block in row_blocks(len(matrix), 2048):
+        columns[:, block] = matrix[block].T
+    return columns
+
+
+class Regressors:
+    """What a reader knows of a regression, on the rows that count. Subclasses fill it in."""
+
+    response: FloatArray
+    response_name: str
+    exog: FloatArray
+    names: tuple[str, ...]
+    rows: Rows
+    model_name: str
+    formula: str | None = None
+    _recovery: Recovery | None = None
+    _stale: StaleFrameError | None = None
+
+    def variables(self, extra: Mapping[str, Any], width: int | None = None) -> Found:
+        """Return the raw variables, or an array fit's first ``width`` columns, and ``extra``."""
+        if self._stale is not None:
+            raise self._stale
+        if self._recovery is not None:
+            return self._recovery.covariates(extra)
+        columns = dict(zip(self.names[:width], _by_column(self.exog[:, :width]), strict=True))
+        intercepts = (
+            name for name, ones in columns.items() if ones[0] == 1 == ones[-1] and (ones == 1).all()
+        )
+        columns.pop(next(intercepts, ""), None)
+        return make_covariates(joined(columns, extra))
+
+    def draft(
+        self, extra: Mapping[str, Any] | None = None, width: int | None = None, **fields: Any
+    ) -> Draft:
+        """Return the draft with these fields of :class:`MeanFit`; the design supplies the rest."""
+        common: dict[str, Any] = {
+            "response": self.response,
+            "jacobian": self.exog,
+            "param_names": self.names,
+            "rows": self.rows,
+            "covariates": (),
+            "response_name": self.response_name,
+            "model_name": self.model_name,
+            "formula": self.formula,
+        }
+        factors = () if self._recovery is None else self._recovery.factors
+        return Draft(
+            MeanFit(**common | fields), lambda: self.variables(extra or {}, width), factors
+        )
