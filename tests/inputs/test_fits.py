@@ -138,7 +138,6 @@ def removed(data):
 
 
 REFUSED = {
-    "conditional quantile": lambda d: smf.quantreg("y ~ x", d / 1e4).fit(),
     "structural equation": lambda d: IV2SLS(d.y, d[["x"]], d[["z"]]).fit(),
     "removed by remove_data": removed,
 }

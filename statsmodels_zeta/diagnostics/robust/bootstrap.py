@@ -12,6 +12,7 @@ from statsmodels_zeta.adapters.fits.reading import read_fit
 from statsmodels_zeta.core.arrays import FloatArray, Seed
 from statsmodels_zeta.core.checks import check_choice, check_count
 from statsmodels_zeta.core.compute import serial_blas
+from statsmodels_zeta.core.errors import UnsupportedFitError
 from statsmodels_zeta.core.records import MeanFit
 from statsmodels_zeta.dependence.base import Dependence, Independent
 from statsmodels_zeta.dependence.choice import choose_dependence
@@ -82,9 +83,14 @@ def bootstrap(
     name = check_choice("scheme", scheme, ["auto", *SCHEMES, *_ALIASES])
     name = _ALIASES.get(name, name)
     check_count("reps", reps, 2)
-    record = read_fit(fit, data) if zeta2 else read_coefficients(fit, data)
+    record = read_fit(fit, data, resid="auto") if zeta2 else read_coefficients(fit, data)
     if not zeta2:
         check_estimates(record)
+    elif record.absorbed:
+        raise UnsupportedFitError(
+            "zeta2=True does not take absorbed effects, which each replication would have to "
+            "sweep out of the whole smoother again; use the limits of ZetaTest"
+        )
     cov_type, cov_kwds = _covariance(name, groups, block_length, cov_type, cov_kwds)
     with serial_blas():
         influence = measure_influence(record)

@@ -116,7 +116,7 @@ def sandwich_decomposition(
     >>> round(float(result.share["x"]), 1)
     0.9
     """
-    record = read_fit(fit, data, covariates=covariates)
+    record = read_fit(fit, data, covariates=covariates, resid="auto")
     with serial_blas():
         influence = measure_influence(record)
         index = ZetaTest(record).fit(
@@ -126,15 +126,20 @@ def sandwich_decomposition(
         dependence = find_dependence(record, cov_type, cov_kwds)
         count = influence.observations
         correction = {
-            "HC1": np.sqrt(count / (count - len(record.params))),
+            "HC1": np.sqrt(count / (count - influence.parameter_count())),
             "HC2": influence.shrinkage**-0.5,
             "HC3": 1 / influence.shrinkage,
         }.get(cov_type.upper(), 1.0)
         sensitivity = influence.with_curvature()
-        total, wrong, noise = (
-            influence.variances(dependence, part * correction, sensitivity)
+        total = influence.variances(dependence, resid * correction, sensitivity)
+        linear = sensitivity
+        if record.influence is not None and record.sensitivity is not None:
+            linear = record.sensitivity()  # misfit acts only through the mean
+        whole, wrong, noise = (
+            influence.variances(dependence, part * correction, linear)
             for part in (resid, misfit, resid - misfit)
         )
+        noise += np.maximum(total - whole, 0)
         plain = influence.variances(Independent(nobs=record.nobs), resid, sensitivity)
         # The smooth also holds fitted noise. ζ² is free of it, and so sets the misfit's size.
         fitted = influence.weights @ misfit**2

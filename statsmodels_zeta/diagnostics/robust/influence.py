@@ -11,9 +11,12 @@ import pandas as pd
 from statsmodels_zeta.adapters.columns import listed
 from statsmodels_zeta.adapters.fits.estimators import orthonormal_basis, product
 from statsmodels_zeta.adapters.fits.reading import read_fit
-from statsmodels_zeta.core.arrays import FloatArray, as_floats
-from statsmodels_zeta.core.records import MeanFit
+from statsmodels_zeta.core.absorption import Within
+from statsmodels_zeta.core.arrays import FloatArray, IntArray, as_floats, as_ints
+from statsmodels_zeta.core.errors import UnsupportedFitError
+from statsmodels_zeta.core.records import Covariate, MeanFit
 from statsmodels_zeta.dependence.base import Dependence, Independent
+from statsmodels_zeta.dependence.clustered import Clustered
 from statsmodels_zeta.dependence.whitening import Whitened, whiten
 from statsmodels_zeta.display.summary import Summary
 
@@ -28,6 +31,7 @@ class Influence:
     Attributes
     ----------
     fit : MeanFit
+        Its Jacobian is net of any absorbed effects.
     weights : ndarray
         Prior weights times frequencies.
     basis, to_params : ndarray
@@ -35,6 +39,8 @@ class Influence:
         loses no digits to the covariates' units.
     sensitivity : ndarray
         The n × p matrix C for which the coefficients' error is about ``C.T @ resid``.
+    within : Within or None
+        The transformation that removes absorbed effects.
     """
 
     fit: MeanFit
@@ -42,6 +48,7 @@ class Influence:
     basis: FloatArray
     to_params: FloatArray
     sensitivity: FloatArray
+    within: Within | None = None
 
     @property
     def names(self) -> pd.Index:
@@ -58,14 +65,39 @@ class Influence:
         """The number of rows, each counted by its frequency."""
         return self.fit.nobs if self.fit.frequencies is None else self.fit.frequencies.sum()
 
+    def parameter_count(self, dependence: Dependence | None = None) -> int:
+        """Count coefficients and effects but, as fixest does, no effects nested in clusters."""
+        if self.within is None:
+            return len(self.names)
+        nested = sum(factor.level_count - 1 for factor in self._nested(dependence))
+        return len(self.names) + max(self.within.absorption.rank - nested, 1)
+
+    def _nested(self, dependence: Dependence | None) -> list[Covariate]:
+        """Return the absorbed factors each of whose levels lies in one cluster."""
+        ways = dependence.ways if isinstance(dependence, Clustered) else []
+        return [f for f in self.fit.absorbed if any(_is_nested(as_ints(f.values), w) for w in ways)]
+
     @cached_property
     def shrinkage(self) -> FloatArray:
         """One minus the leverage: the share of an error's variance that its residual keeps."""
-        return self.shrinkage_under(self.sensitivity)
+        return self.shrinkage_under(Independent(nobs=self.fit.nobs))
 
-    def shrinkage_under(self, sensitivity: FloatArray) -> FloatArray:
-        """Return the shrinkage of a refit that has this ``sensitivity``."""
-        leverage = np.einsum("ij,ij->i", sensitivity, self.fit.jacobian)
+    def shrinkage_under(
+        self,
+        dependence: Dependence,
+        sensitivity: FloatArray | None = None,
+        within: Within | None = None,
+    ) -> FloatArray:
+        """Return the shrinkage of the fit, or of a refit with this sensitivity and effects."""
+        sensitivity = self.sensitivity if sensitivity is None else sensitivity
+        jacobian = self.fit.jacobian if within is None else within(self.fit.jacobian)
+        leverage = np.einsum("ij,ij->i", sensitivity, jacobian)
+        # Effects nested in clusters take nothing from a cluster's sum of scores.
+        if (within := within or self.within) and not self._nested(dependence):
+            effects = within.absorption.leverage
+            # An approximate leverage must not take the sum up to 1.
+            exact = within.absorption.has_exact_leverage
+            leverage = effects + leverage * (1 if exact else 1 - effects)
         if self.fit.frequencies is not None:
             leverage /= self.fit.frequencies
         return np.clip(1 - leverage, 1e-8, 1)
@@ -89,7 +121,8 @@ class Influence:
 
     def restored_resid(self, dependence: Dependence) -> FloatArray:
         """Return the residuals at the size of the errors that they estimate."""
-        return self.fit.resid * self.noise_scale(dependence) / np.sqrt(self.shrinkage)
+        shrinkage = self.shrinkage_under(dependence)
+        return self.fit.resid * self.noise_scale(dependence) / np.sqrt(shrinkage)
 
     def variances(
         self, dependence: Dependence, resid: FloatArray, sensitivity: FloatArray | None = None
@@ -101,11 +134,13 @@ class Influence:
 
     def whitened(self, dependence: Dependence) -> Whitened:
         """Return the residuals, with any first-order autocorrelation taken out."""
+        if self.fit.influence is not None:  # its scores are no filter of the residuals
+            return Whitened(self.fit.resid, dependence)
         return whiten(dependence, self.fit.resid, self.basis * np.sqrt(self.weights)[:, None])
 
     def classical_errors(self) -> FloatArray:
         """Return least-squares standard errors for a right model with constant variance."""
-        scale = self.weights @ self.fit.resid**2 / (self.observations - len(self.names))
+        scale = self.weights @ self.fit.resid**2 / (self.observations - self.parameter_count())
         return np.sqrt(scale) * np.linalg.norm(self.to_params, axis=1)
 
     def with_curvature(self) -> FloatArray:
@@ -124,6 +159,12 @@ class Influence:
             for shift in step * self.basis.T
         ]
         return (self.weights[:, None] * self.basis) @ np.array(moves) / (2 * step)
+
+
+def _is_nested(levels: IntArray, clusters: IntArray) -> bool:
+    home = np.empty(levels.max() + 1, np.int64)
+    home[levels] = clusters
+    return np.array_equal(home[levels], clusters)
 
 
 def read_coefficients(fit: Any, data: Any) -> MeanFit:
@@ -145,8 +186,28 @@ def check_estimates(fit: MeanFit) -> None:
         raise ValueError("the fit has no coefficients' values; give from_predictions params=")
 
 
+def _as_regression(fit: MeanFit, influence: FloatArray) -> MeanFit:
+    """Restate a likelihood as the regression on its scores, with rows scaled by the residuals.
+
+    The outer product of the scores then serves as each row's part in the Hessian.
+    """
+    resid = np.where(fit.resid == 0, np.finfo(float).eps, fit.resid)[:, None]
+    basis, to_params = orthonormal_basis(influence)
+    jacobian = resid * (basis @ to_params.T)
+    return replace(fit, jacobian=jacobian, sensitivity=(influence / resid).copy)
+
+
 def measure_influence(fit: MeanFit) -> Influence:
     """Return the influence of each row, or say why the coefficients have no sampling error."""
+    if fit.scale_name == "exceedance":
+        raise UnsupportedFitError(
+            "the coefficients of a quantile fit are not smooth in the response, which these tools "
+            "need; use the fit's own errors, and ZetaTest, hardle_mammen or zheng for its form"
+        )
+    if fit.influence is not None:
+        fit = _as_regression(fit, fit.influence)
+    if (within := Within.of(fit)) is not None:
+        fit = replace(fit, jacobian=within(fit.jacobian))
     weights = product(fit.weights, fit.frequencies)
     weights = np.ones(fit.nobs) if weights is None else weights
     count = len(fit.params)
@@ -165,8 +226,9 @@ def measure_influence(fit: MeanFit) -> Influence:
             "others; drop the redundant terms and fit again"
         )
     if fit.sensitivity is not None:
-        return Influence(fit, weights, basis, to_params, fit.sensitivity())
-    return Influence(fit, weights, basis, to_params, (weights[:, None] * basis) @ to_params.T)
+        return Influence(fit, weights, basis, to_params, fit.sensitivity(), within)
+    sensitivity = (weights[:, None] * basis) @ to_params.T
+    return Influence(fit, weights, basis, to_params, sensitivity, within)
 
 
 class Heading(NamedTuple):

@@ -149,13 +149,13 @@ def rav(
     (13.1, True)
     """
     record = read_coefficients(fit, data)
-    if record.sensitivity is not None:
-        raise UnsupportedFitError(
-            f"rav permutes least-squares residuals, and those of a {record.model_name} fit are not "
-            "exchangeable; use sandwich_decomposition or bootstrap"
-        )
     with serial_blas():
         influence = measure_influence(record)
+        if not influence.least_squares:
+            raise UnsupportedFitError(
+                f"rav permutes least-squares residuals, and those of a {record.model_name} fit are "
+                "not exchangeable; use sandwich_decomposition or bootstrap"
+            )
         dependence = find_dependence(record, cov_type, cov_kwds)
     squares = record.resid**2 * (1 if record.weights is None else record.weights)
     adjusted = influence.sensitivity**2 / influence.weights[:, None]
@@ -194,11 +194,9 @@ def rav(
 
 
 def _whole(frequencies: FloatArray) -> IntArray:
-    if np.any(frequencies % 1):
-        raise ValueError("rav needs whole frequency weights; pass precisions as var_weights")
     if frequencies.sum() > _MOST_OBSERVATIONS:
         raise LimitError(f"rav is limited to frequency weights that sum to {_MOST_OBSERVATIONS:,}")
-    return frequencies.astype(np.int64)
+    return np.rint(frequencies).astype(np.int64)
 
 
 def _permuted(

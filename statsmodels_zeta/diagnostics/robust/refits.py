@@ -25,7 +25,7 @@ class Refitter:
     @property
     def iterates(self) -> bool:
         """Whether each replication runs the estimator."""
-        closed = self.fit.linear and self.influence.least_squares
+        closed = self.fit.linear and self.influence.least_squares and not self.fit.absorbed
         return not closed and self.fit.refit is not None
 
     def counted(self, counts: FloatArray) -> FloatArray:
@@ -44,7 +44,7 @@ class Refitter:
         Other than for least squares such a response may be impossible (a negative count), so the
         errors perturb the score instead.
         """
-        if self.iterates and self.influence.least_squares:
+        if self.iterates and self.influence.least_squares and not self.fit.linear:
             return np.array([self._run(self.fit.fitted + row, None) for row in errors])
         return self.fit.params + errors @ self.influence.sensitivity
 

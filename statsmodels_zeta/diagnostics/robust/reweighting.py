@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from statsmodels_zeta.adapters.fits.reading import read_fit
+from statsmodels_zeta.core.absorption import Within
 from statsmodels_zeta.core.arrays import FloatArray, Seed
 from statsmodels_zeta.core.checks import check_choice
 from statsmodels_zeta.core.compute import serial_blas
@@ -104,13 +105,15 @@ def reweighting(
             for centre in centres:
                 weights = _weights(covariate, centre)
                 weights /= weights.mean()
-                params, resid, sensitivity = _reweighted(influence, weights)
+                within = influence.within and influence.within.reweighted(weights)
+                params, resid, sensitivity = _reweighted(influence, weights, within)
                 estimates.append(params)
                 if resampled:
                     task = partial(_resampled, scheme, refitter, weights)
                     errors.append(np.nanstd(scheme.run(task, reps, seed, n_jobs), axis=0, ddof=1))
                 else:
-                    resid = resid / np.sqrt(influence.shrinkage_under(sensitivity))
+                    shrinkage = influence.shrinkage_under(dependence, sensitivity, within)
+                    resid = resid / np.sqrt(shrinkage)
                     errors.append(np.sqrt(influence.variances(dependence, resid, sensitivity)))
                 tests.append(test.reduce(sensitivity))
             observed, null = test.largest(tests)
@@ -157,19 +160,26 @@ def _weights(covariate: Covariate, centre: float) -> FloatArray:
 
 
 def _reweighted(
-    influence: Influence, weights: FloatArray
+    influence: Influence, weights: FloatArray, within: Within | None
 ) -> tuple[FloatArray, FloatArray, FloatArray]:
     """Return the coefficients, residuals and sensitivity of the fit under extra weights."""
-    fit = influence.fit
-    weighted = influence.scores_basis * weights[:, None]
-    inverse = np.linalg.inv(weighted.T @ influence.basis + influence.fixed_slope)
+    fit, basis, scores = influence.fit, influence.basis, influence.scores_basis
+    resid, imbalance = fit.resid, fit.resid @ scores
+    if within is not None:  # the effects move with the weights too
+        basis, resid = within(basis), within(resid[:, None])[:, 0]
+        precisions = (within.precisions / weights)[:, None]
+        information = (precisions * influence.basis).T @ influence.basis
+        scores = precisions * basis @ np.linalg.inv(information)
+    weighted = scores * weights[:, None]
+    inverse = np.linalg.inv(weighted.T @ basis + influence.fixed_slope)
     sensitivity = weighted @ (influence.to_params @ inverse).T
+    step = inverse @ (resid @ weighted - imbalance)
+    resid = resid - basis @ step
     if Refitter(influence).iterates and fit.refit is not None:
         params, fitted = fit.refit(fit.response, weights)
         if np.isfinite(params).all():
-            return params, fit.response - fitted, sensitivity
-    step = inverse @ ((fit.resid * (weights - 1)) @ influence.scores_basis)
-    return fit.params + influence.to_params @ step, fit.resid - influence.basis @ step, sensitivity
+            return params, fit.response - fitted if fit.influence is None else resid, sensitivity
+    return fit.params + influence.to_params @ step, resid, sensitivity
 
 
 def _resampled(

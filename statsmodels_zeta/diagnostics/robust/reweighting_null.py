@@ -17,6 +17,7 @@ from statsmodels_zeta.diagnostics.robust.influence import Influence
 
 _MOST_UNITS = 2000  # with more independent pieces, sums of neighbouring ones serve as well
 _UNMOVED = 1e-7
+_EXACT = 1e-6
 
 
 class TiltTest:
@@ -31,7 +32,9 @@ class TiltTest:
         self.influence = influence
         self.run = partial(replicate, reps=reps, rng=seed, n_jobs=n_jobs, label="Reweighting")
         self.white = influence.whitened(dependence)
-        self.errors = self.white.innovations / np.sqrt(influence.shrinkage)
+        shrinkage = influence.shrinkage_under(dependence)
+        # The innovation of a row that is fitted exactly is only its neighbour's residual.
+        self.errors = self.white.innovations / np.sqrt(np.where(shrinkage > _EXACT, shrinkage, 1))
         fit = influence.fit
         if isinstance(dependence, Independent) and fit.nobs <= _MOST_UNITS and _is_binary(fit):
             # A right mean fixes the variance, which skewed residuals would estimate poorly.

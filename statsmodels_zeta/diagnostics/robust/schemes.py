@@ -89,7 +89,7 @@ Parts = tuple[Task, float, float | None]
 
 def _pairs(influence: Influence, dependence: Dependence) -> Parts:
     fit = influence.fit
-    dof = influence.observations - len(fit.params)
+    dof = influence.observations - influence.parameter_count()
     if fit.frequencies is not None:
         return draws.FrequencyResampler(fit.frequencies).counts, dof, None
     return draws.Resampler(fit.nobs).counts, dof, None

@@ -181,8 +181,8 @@ _ZHENG = _Test("Zheng", _correlation, lambda kernel, mass: kernel, is_normal=Tru
 def _test(
     test: _Test, fit: MeanFit, options: _Options, cov_type: str, cov_kwds: Mapping[str, Any] | None
 ) -> SpecificationResults:
-    _check_testable(fit)
     null, rng = NullModel(fit), as_generator(options.rng)
+    _check_testable(null, options.reps)
     with serial_blas():
         dependence = null.dependence(cov_type, cov_kwds)
         probes = _probes(null, options, dependence, rng)
@@ -207,7 +207,7 @@ def _test(
     return SpecificationResults(
         name=test.name,
         statistic=statistic,
-        pvalue_asymptotic=min(float(tail), 1.0) if test.is_normal else np.nan,
+        pvalue_asymptotic=min(float(tail), 1.0) if test.is_normal and not fit.absorbed else np.nan,
         bandwidth=pd.Series(bandwidth, names, name="bandwidth"),
         covariates=[covariate.name for covariate in fit.covariates],
         kernel=smoother.kernel.name,
@@ -223,10 +223,17 @@ def _test(
     )
 
 
-def _check_testable(fit: MeanFit) -> None:
-    if fit.nobs < (least := len(fit.params) + _FEWEST_SPARE_ROWS):
+def _check_testable(null: NullModel, reps: int) -> None:
+    fit = null.fit
+    count = len(fit.params) + (0 if null.within is None else null.within.absorption.rank)
+    if fit.nobs < (least := count + _FEWEST_SPARE_ROWS):
         raise ValueError(
-            f"testing {len(fit.params)} parameters needs at least {least} rows, received {fit.nobs}"
+            f"testing {count} parameters needs at least {least} rows, received {fit.nobs}"
+        )
+    if fit.absorbed and not reps:
+        raise ValueError(
+            "absorbed effects correlate the residuals, which the asymptotic test ignores; use the "
+            "bootstrap, as with reps=999"
         )
 
 
@@ -261,7 +268,8 @@ def _scores(
     """Return each kernel's normal score on the data (column 0) and on each draw."""
     # Known cumulants spare the choice of kernel from the luck of the draws.
     searching = sum(len(probe.bandwidths) for probe in probes) > 1
-    known = not options.reps or (isinstance(dependence, Independent) and searching)
+    is_plain = isinstance(dependence, Independent) and not null.fit.absorbed
+    known = not options.reps or (is_plain and searching)
     grouped = options.reps and null.fit.nobs > _MOST_SINGLE_ROWS
     settings: dict[str, Any] = {"rng": rng, "n_jobs": options.n_jobs, "label": test.name}
     method = "asymptotic"

@@ -73,19 +73,27 @@ def automatic_probes(fit: MeanFit, kernel: Kernel) -> Iterator[Probe]:
             f"every covariate is a factor with more than {_MOST_LEVELS} levels; pass others "
             "with covariates="
         )
-    index = Covariate("fitted values", fit.fitted)
-    has_index = len(usable) > 1 and np.ptp(fit.fitted) > 1e-9 * np.ptp(fit.response)
+    index = Covariate("fitted values", _index(fit))
+    size = np.ptp(fit.response) if index.values is fit.fitted else np.abs(index.values).max()
+    has_index = len(usable) > 1 and np.ptp(index.values) > 1e-9 * size
     singles = [*usable, index] if has_index else usable
     spreads = {c: 0.0 if c.level_count else spread(c.values) for c in singles}
     yield from (probe([covariate]) for covariate in singles)
     if len(usable) > 2:
-        ranked = sorted(usable, key=lambda c: -_relevance(c, fit.fitted))[:_MOST_PAIRED]
+        ranked = sorted(usable, key=lambda c: -_relevance(c, index.values))[:_MOST_PAIRED]
         for pair in combinations([c for c in usable if c in ranked], 2):
             if _joint_levels(pair) <= _MOST_JOINT_LEVELS:
                 yield probe(pair, coarse=True)
     numeric = sum(not covariate.level_count for covariate in usable)
     if len(usable) > 1 and numeric <= 3 and _joint_levels(usable) <= _MOST_JOINT_LEVELS:
         yield probe(usable)
+
+
+def _index(fit: MeanFit) -> FloatArray:
+    """Return the model's own direction, without absorbed effects: they hold each row's error."""
+    if fit.absorbed:
+        return fit.jacobian @ fit.params / (1 if fit.absorbed_slope is None else fit.absorbed_slope)
+    return fit.fitted if fit.index_values is None else fit.index_values
 
 
 def _joint_levels(covariates: Sequence[Covariate]) -> int:

@@ -1,7 +1,7 @@
 """How a fit's residuals would behave if its model were right."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -9,6 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from statsmodels_zeta.adapters.fits.estimators import orthonormal_basis
+from statsmodels_zeta.core.absorption import Within
 from statsmodels_zeta.core.arrays import FloatArray, IntArray
 from statsmodels_zeta.core.records import MeanFit
 from statsmodels_zeta.dependence.base import Dependence, Independent
@@ -52,19 +53,39 @@ class NullModel:
     @cached_property
     def resid(self) -> FloatArray:
         """The residuals, in ``unit``."""
-        return self.fit.resid / self.unit
+        resid = self.fit.resid / self.unit
+        if self.fit.influence is None:
+            return resid
+        # Estimation is then no linear map of the errors, but what such a map leaves is the same.
+        return resid - self.hat[0] @ (resid @ self.hat[1])
+
+    @cached_property
+    def within(self) -> Within | None:
+        """The transformation that removes absorbed effects."""
+        return Within.of(self.fit)
+
+    def _net(self, columns: FloatArray) -> FloatArray:
+        return columns if self.within is None else self.within(columns)
 
     @cached_property
     def hat(self) -> tuple[FloatArray, FloatArray]:
-        """J and C such that errors u leave the residuals u − J C'u."""
+        """J and C such that errors u leave the residuals u − J C'u, net of absorbed effects."""
+        jacobian = self._net(self.fit.jacobian)
         if self.fit.sensitivity is not None:
-            return self.fit.jacobian, self.fit.sensitivity()
-        basis = orthonormal_basis(self.fit.jacobian, self.weights).columns
+            return jacobian, self.fit.sensitivity()
+        basis = orthonormal_basis(jacobian, self.weights).columns
         return basis, basis * self.weights[:, None]
 
     @cached_property
-    def _leverage(self) -> FloatArray:
+    def _pull(self) -> FloatArray:
+        """The leverage that the parameters give each observation."""
         return (np.einsum("ij,ij->i", *self.hat) / self.counts).clip(0, _MOST_LEVERAGE)
+
+    @cached_property
+    def _leverage(self) -> FloatArray:
+        if self.within is None:
+            return self._pull
+        return (self._pull + self.within.absorption.leverage / self.counts).clip(0, _MOST_LEVERAGE)
 
     @cached_property
     def errors(self) -> FloatArray:
@@ -73,15 +94,14 @@ class NullModel:
         That is HC2's scale at the average leverage, and more beyond it: a row that pulls the fit
         hides a large error in the others' residuals.
         """
-        leverage = self._leverage
-        excess = np.maximum((1 - leverage.mean()) / (1 - leverage), 1)
-        return self.resid * excess / np.sqrt(self.counts * (1 - leverage))
+        excess = np.maximum((1 - self._pull.mean()) / (1 - self._pull), 1)
+        return self.resid * excess / np.sqrt(self.counts * (1 - self._leverage))
 
     def residuals_of(self, errors: FloatArray) -> FloatArray:
         """Turn rows of errors into columns of residuals, all of one size."""
         jacobian, sensitivity = self.hat
         resid = jacobian @ (sensitivity.T @ errors.T)
-        np.subtract(errors.T, resid, out=resid)
+        np.subtract(self._net(errors.T), resid, out=resid)
         squares = np.einsum("i,ij,ij->j", self.weights * self.counts, resid, resid)
         resid *= np.sqrt(self._size / np.maximum(squares, 1e-300))
         return resid
@@ -121,10 +141,17 @@ class NullModel:
             columns += list(np.cumprod([bounded] * min(5, max(room // len(axes), 1)), axis=0))
         return orthonormal_basis(np.column_stack(columns)).columns
 
+    @cached_property
+    def _net_flexible(self) -> FloatArray:
+        if self.within is None:
+            return self._flexible
+        left, singular, _ = np.linalg.svd(self.within(self._flexible), full_matrices=False)
+        return left[:, singular > 1e-6]
+
     def _residualise(self, errors: FloatArray) -> FloatArray:
         jacobian, sensitivity = self.hat
-        resid = errors - errors @ sensitivity @ jacobian.T
-        return resid - resid @ self._flexible @ self._flexible.T
+        resid = self._net(errors.T).T - errors @ sensitivity @ jacobian.T
+        return resid - resid @ self._net_flexible @ self._net_flexible.T
 
     def dependence(self, cov_type: str, cov_kwds: Mapping[str, Any] | None) -> Dependence:
         """Return the dependence that was declared or is found. Copies of a row are a cluster."""
@@ -160,7 +187,16 @@ class NullModel:
             count = int(min(count, max(dependence.dof / 3, 32)))
         labels = label_rows([dependence.folds(count, rng)])
         gather = sparse.csc_array((self.errors, labels, np.arange(len(labels) + 1)))
-        return Groups(labels, self.errors, self.hat[0], gather @ self.hat[1])
+        groups = Groups(labels, self.errors, self.hat[0], gather @ self.hat[1])
+        if (within := self.within) is None:
+            return groups
+        totals = within.absorption.tabulate(labels, within.weights * self.errors).toarray()
+        levels = within.absorption.solve(totals)
+        # A level's rows may share a sign, and then its effect takes none of their variance.
+        size = within.precisions @ self.errors**2
+        expected = within.precisions @ (self.errors**2 * (1 - within.absorption.leverage))
+        scale = np.sqrt(expected / (size - np.vdot(totals, levels)))
+        return replace(groups, within=within, levels=np.ascontiguousarray(levels.T), scale=scale)
 
 
 @dataclass(frozen=True, eq=False)
@@ -171,13 +207,22 @@ class Groups:
     errors: FloatArray
     jacobian: FloatArray
     effects: FloatArray  # of each group's errors on the parameters
+    within: Within | None = None
+    levels: FloatArray | None = None  # on the absorbed effects, a column for each group
+    scale: float = 1.0
 
     def sums(self, view: View) -> FloatArray:
         """Return what each group, in a column, adds to each box's sum of residuals."""
         gather, count = view.gather, len(self.effects)
         slots = gather.indices * count + self.labels
         own = np.bincount(slots, gather.data * self.errors, gather.shape[0] * count)
-        return own.reshape(-1, count) - gather @ self.jacobian @ self.effects.T
+        sums = own.reshape(-1, count) - gather @ self.jacobian @ self.effects.T
+        if self.within is not None:
+            slopes = self.within.absorption.tabulate(
+                gather.indices, gather.data * self.within.slope
+            )
+            sums -= slopes @ self.levels
+        return self.scale * sums
 
 
 def _is_short_correlated_trend(fit: MeanFit, noise: FloatArray) -> bool:
