@@ -30,3 +30,13 @@ def read_nist(folder, name):
     data = pd.DataFrame(np.loadtxt(lines[60:]), columns=lines[59].split()[1:])
     starts = [dict(zip(table, start, strict=True)) for start in values[:2]]
     return NistProblem(formula, data, starts, values[2], values[3])
+
+
+def as_function(problem):
+    """Return the mean as ``func(columns, *params)``."""
+    code = compile(problem.formula.split("~")[1].strip(), "<nist>", "eval")
+
+    def func(x, *params):
+        return eval(code, vars(np), x | dict(zip(problem.starts[0], params, strict=True)))
+
+    return func

@@ -15,7 +15,7 @@ from statsmodels_zeta import NonlinearModel
 from statsmodels_zeta.adapters.fits.reading import read_fit
 from statsmodels_zeta.core.derivatives import jacobian
 from statsmodels_zeta.core.errors import UnsupportedFitError
-from tests.models.nist import NAMES, read_nist
+from tests.models.nist import NAMES, as_function, read_nist
 
 DECAY, START = "y ~ a * exp(-b * x)", {"a": 1.0, "b": 1.0}
 LINE, LINE_START = "y ~ a + b * x + c * z", {"a": 0, "b": 0, "c": 0}
@@ -43,11 +43,7 @@ def data():
 def test_nist_certified_values(reference_data, name, which):
     problem = read_nist(reference_data, name)
     start = problem.starts[which]
-    code = compile(problem.formula.split("~")[1].strip(), name, "eval")
-
-    def func(x, *params):
-        return eval(code, vars(np), x | dict(zip(start, params, strict=True)))
-
+    func = as_function(problem)
     written = NonlinearModel.from_formula(problem.formula, problem.data, start)
     coded = NonlinearModel(written.endog, dict(problem.data.drop(columns="y")), func, start)
     for fit in (written.fit(), coded.fit()):
@@ -160,7 +156,7 @@ def test_redundant_parameters_are_named(data):
 )
 def test_failure_is_loud(data, formula, start, maxiter, message):
     with pytest.warns(ConvergenceWarning, match=message):
-        fit = NonlinearModel.from_formula(formula, data, start).fit(maxiter=maxiter)
+        fit = NonlinearModel.from_formula(formula, data, start).fit(search=False, maxiter=maxiter)
     assert not fit.converged
     assert "NOT CONVERGED" in fit.summary().as_text()
     with pytest.raises(UnsupportedFitError, match="did not converge"):

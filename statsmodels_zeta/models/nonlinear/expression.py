@@ -1,7 +1,7 @@
 """A mean function written as an expression in parameters and terms of the data."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from types import CodeType
@@ -12,10 +12,10 @@ import pandas as pd
 from pandas.api.types import infer_dtype
 from scipy import special
 
-from statsmodels_zeta.adapters.columns import as_numbers, is_time, listed, named_columns
+from statsmodels_zeta.adapters.columns import as_numbers, listed, named_columns
 from statsmodels_zeta.adapters.formulas.expressions import Scope, parse, raw_variables
 from statsmodels_zeta.adapters.rows import as_column, as_table, find_column
-from statsmodels_zeta.core.arrays import FloatArray
+from statsmodels_zeta.core.arrays import BoolArray, FloatArray
 from statsmodels_zeta.models.nonlinear.curves import Curve
 from statsmodels_zeta.models.nonlinear.gradient import chain_rule
 
@@ -103,10 +103,11 @@ class Term:
 
 @dataclass(frozen=True, eq=False)
 class CurveCall:
-    """A self-starting curve in a formula, whose argument is the term ``key``."""
+    """A call of a self-starting curve. Its argument is the term ``key``, shown as ``label``."""
 
     curve: Curve
     key: str
+    label: str
     param_names: tuple[str, ...]
     origin: float = 0.0
     unit: float = 1.0
@@ -114,6 +115,29 @@ class CurveCall:
     def argument(self, inputs: Mapping[str, Any]) -> FloatArray:
         """Return the curve's x."""
         return (inputs[self.key] - self.origin) / self.unit
+
+    def trials(self, inputs: Mapping[str, Any], names: Sequence[str]) -> FloatArray | None:
+        """Return the curve's trial values in columns by ``names``, with NaN in the others."""
+        x = np.unique(self.argument(inputs))
+        if np.count_nonzero(x) < 2:
+            return None
+        grid = self.curve.trials(x)
+        table = np.full((len(next(iter(grid.values()))), len(names)), np.nan)
+        for own, values in grid.items():
+            table[:, names.index(self.param_names[self.curve.param_names.index(own)])] = values
+        return table
+
+    def is_positive(self, names: Sequence[str]) -> BoolArray:
+        """Mark the parameter among ``names`` that the curve takes to be positive."""
+        own = dict(zip(self.param_names, self.curve.param_names, strict=True))
+        return np.array([own.get(name) == self.curve.positive for name in names])
+
+    def conventional(self, params: FloatArray, names: Sequence[str]) -> FloatArray:
+        """Return the same curve in its conventional form, such as with the fast decay first."""
+        params, index = params.copy(), [names.index(name) for name in self.param_names]
+        if self.curve.mirror is not None:
+            params[index] = self.curve.mirror(*params[index])
+        return params
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,6 +149,7 @@ class FormulaMean:
     terms: Mapping[str, Term]
     constants: Mapping[str, Any]
     call: CurveCall | None
+    is_formula = True
 
     @property
     def columns(self) -> list[str]:
@@ -162,23 +187,22 @@ class FormulaMean:
         values = np.broadcast_arrays(*(term.numbers(found) for term in self.terms.values()))
         return dict(zip(self.terms, values, strict=True)), len(values[0] if values else data)
 
-    def with_axis(self, inputs: Mapping[str, Any]) -> "FormulaMean":
-        """Give the curve an origin and a unit that suit these inputs."""
-        assert self.call is not None
-        origin, unit = self.call.curve.axis(inputs[self.call.key])
-        return replace(self, call=replace(self.call, origin=origin, unit=unit))
+    def with_axis(self, inputs: Mapping[str, Any], given: Collection[str]) -> "FormulaMean":
+        """Give a curve an origin and a unit for these inputs that leave ``given`` as written."""
+        if (call := self.call) is None:
+            return self
+        pairs = zip(call.curve.param_names, call.param_names, strict=True)
+        origin, unit = call.curve.axis(inputs[call.key], [a for a, b in pairs if b in given])
+        return replace(self, call=replace(call, origin=origin, unit=unit))
 
-    def notes(self, table: Mapping[str, Any]) -> list[str]:
-        """Say what the formula alone does not: the curve's equation, and outside constants."""
+    @property
+    def notes(self) -> list[str]:
+        """What the formula alone does not say: the curve's equation, and outside constants."""
         notes = []
         if (call := self.call) is not None:
-            equation = call.curve.written(call.param_names)
-            term = self.terms[call.key]
-            x = term.label + (
-                " in days since 1970" if is_time(as_column(term.evaluate(table))) else ""
-            )
+            equation, x = call.curve.written(call.param_names), call.label
             x = f"{x} {'+-'[call.origin > 0]} {abs(call.origin)!r}" if call.origin else x
-            x = f"({x}) / {call.unit:g}" if call.unit != 1 else x
+            x = f"({x}) / {call.unit:.15g}" if call.unit != 1 else x
             notes.append(f"The curve is {equation}{'' if x == 'x' else f', where x is {x}'}.")
         fixed = [
             f"{name} = {value:g}"

@@ -17,8 +17,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from statsmodels_zeta.adapters.columns import listed
-from statsmodels_zeta.adapters.rows import find_column
+from statsmodels_zeta.adapters.columns import is_time, listed
+from statsmodels_zeta.adapters.rows import as_column, find_column
 from statsmodels_zeta.models.nonlinear.curves import CURVES
 from statsmodels_zeta.models.nonlinear.expression import FUNCTIONS, CurveCall, FormulaMean, Term
 
@@ -26,7 +26,8 @@ _CARET = re.compile(r"""("[^"]*"|'[^']*')|\^""")
 
 
 @lru_cache(256)
-def _parse(side: str) -> Any:
+def parse_arithmetic(side: str) -> Any:
+    """Return the syntax tree of an expression in which ``^`` is a power."""
     code = _CARET.sub(lambda match: match[1] or "**", side.replace("\n", " ").strip())
     try:
         return ast.parse(code, mode="eval").body
@@ -44,6 +45,11 @@ def _names(node: Any) -> tuple[str, ...]:
 
 def _called(node: Any) -> str:
     return getattr(getattr(node, "func", None), "id", "")
+
+
+def _is_curve(node: Any) -> bool:
+    """``power(x)`` is the curve, and ``power(x, b)`` is NumPy's function."""
+    return _called(node) in CURVES and not (_called(node) in FUNCTIONS and len(node.args) == 2)
 
 
 def _rebuild(node: Any, change: Callable[[Any], Any]) -> Any:
@@ -86,7 +92,7 @@ class _Reader:
         calls: list[Any] = [
             node
             for node in ast.walk(right)
-            if _called(node) in CURVES and (not self._is_users(node) or node is alone)
+            if _is_curve(node) and (not self._is_users(node) or node is alone)
         ]
         if len(calls) > 1:
             raise ValueError("a formula takes one self-starting curve; write the others out")
@@ -174,8 +180,10 @@ class _Reader:
         if not self._is_data(argument) or not params.keys().isdisjoint(self.unknown):
             self.check_known()
             raise ValueError(f"the first argument of {curve.name} must be data, without parameters")
-        self.call = CurveCall(curve, self.cut(argument).id, tuple(self.curve_params))
-        return _parse(curve.written([params[name] for name in self.curve_params], "_"))
+        term = self.terms[key := self.cut(argument).id]
+        label = term.label + " in days since 1970" * is_time(as_column(term.evaluate(self.table)))
+        self.call = CurveCall(curve, key, label, tuple(self.curve_params))
+        return parse_arithmetic(curve.written([params[name] for name in self.curve_params], "_"))
 
     def check_known(self) -> None:
         """Refuse names that stand for nothing."""
@@ -183,8 +191,8 @@ class _Reader:
             known = [*map(str, self.source), *self.params, *CURVES, *FUNCTIONS]
             near = [match for name in unknown for match in get_close_matches(name, known, 1, 0.7)]
             raise ValueError(
-                f"the formula uses {listed(unknown)}, found neither in the data nor in start; give "
-                f"each parameter a starting value, as in start={{{unknown[0]!r}: 1.0}}."
+                f"the formula uses {listed(unknown)}, found neither in the data nor in start; list "
+                f"each parameter there, as in start=[{unknown[0]!r}] or {{{unknown[0]!r}: 1.0}}."
                 + (f" Or did you mean {near[0]!r}?" if near else "")
             )
 
@@ -194,13 +202,13 @@ def read_nonlinear_formula(
 ) -> tuple[Term, FormulaMean, dict[str, Any]]:
     """Return the response, the mean, and the columns that they use.
 
-    ``given`` names the parameters that have starting values.
+    ``given`` names the parameters in ``start``.
     """
     left, tilde, right = formula.partition("~")
     if not (tilde and left.strip() and right.strip()):
         raise ValueError(f"the formula must read like 'y ~ a * exp(b * x)', received {formula!r}")
-    reader, expression = _Reader(source, namespace), _parse(right)
-    response = reader.resolve(_parse(left))
+    reader, expression = _Reader(source, namespace), parse_arithmetic(right)
+    response = reader.resolve(parse_arithmetic(left))
     if misplaced := [name for name in reader.unknown if name in given]:
         raise ValueError(f"the response cannot depend on the parameter(s) {listed(misplaced)}")
     reader.check_known()

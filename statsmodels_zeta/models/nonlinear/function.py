@@ -1,6 +1,6 @@
 """A mean written as a Python function, ``func(x, *params)``."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from inspect import Parameter, signature
 from typing import Any
@@ -10,6 +10,7 @@ import pandas as pd
 
 from statsmodels_zeta.adapters.columns import as_numbers, listed, named_columns
 from statsmodels_zeta.adapters.rows import as_column
+from statsmodels_zeta.models.nonlinear.sample import read_start, stem
 
 _POSITIONAL = (Parameter.POSITIONAL_ONLY, Parameter.POSITIONAL_OR_KEYWORD)
 
@@ -25,6 +26,26 @@ def declared_params(func: Callable[..., Any]) -> dict[str, Any]:
         for item in arguments
         if item.kind in _POSITIONAL
     }
+
+
+def function_start(func: Any, start: Any) -> dict[str, float]:
+    """Return the function's parameters, each with its starting value or NaN."""
+    if not callable(func):
+        raise TypeError(
+            f"func must be a function or a curve's name, received {type(func).__name__}"
+        )
+    declared = declared_params(func)
+    required = [name for name, default in declared.items() if default is None]
+    start = declared if start is None else start
+    count = len(start) if isinstance(start, Mapping) else np.size(start)
+    names = list(declared)[: max(count, len(required))] or [f"b{k + 1}" for k in range(count)]
+    if not (given := read_start("start", start, names)):
+        raise ValueError("start needs a name or a value for each parameter of func")
+    if len(given) != len(names) and set(map(stem, given)) != set(names):
+        raise ValueError(
+            f"start needs {len(names)} values ({listed(names)}), received {len(given)}"
+        )
+    return given
 
 
 def split_exog(exog: Any, count: int) -> tuple[dict[str, Any], str]:
@@ -59,6 +80,8 @@ class FunctionMean:
     columns: Sequence[str]
     layout: str
     call = None
+    is_formula = False
+    notes = ()
 
     @property
     def _order(self) -> list[int]:
@@ -83,7 +106,9 @@ class FunctionMean:
         x, order, given = self._argument(inputs), self._order, self.gradient
 
         def mean(params: Any) -> Any:
-            values = np.asarray(self.func(x, *params[order]))
+            values = np.asarray(self.func(x, *[params[index] for index in order]))
+            if getattr(params[0], "ndim", 0):  # a search tries many values at once
+                return values
             if values.shape not in ((), (count,), (count, 1)):
                 raise ValueError(
                     f"func must return {count} values, returned the shape {values.shape}"
@@ -103,6 +128,10 @@ class FunctionMean:
             return matrix[:, np.argsort(order)]
 
         return mean, None if given is None else gradient
+
+    def with_axis(self, inputs: Mapping[str, Any], given: Collection[str]) -> "FunctionMean":
+        """Return the function as it is: only a self-starting curve has an axis to choose."""
+        return self
 
     def read(self, data: Any) -> tuple[dict[str, Any], int]:
         """Return the inputs on new data, and their length."""

@@ -24,6 +24,8 @@ _RULES = {
     "_exp": ("_np.exp({a})", "{g} * {v}"),
     "_expm1": ("_np.expm1({a})", "{g} * _np.exp({a})"),
     "_log": ("_np.log({a})", "{g} / {a}"),
+    "_log2": ("_np.log2({a})", "{g} / ({a} * _np.log(2))"),
+    "_log10": ("_np.log10({a})", "{g} / ({a} * _np.log(10))"),
     "_log1p": ("_np.log1p({a})", "{g} / (1 + {a})"),
     "_sqrt": ("_np.sqrt({a})", "{g} / (2 * {v})"),
     "_sin": ("_np.sin({a})", "{g} * _np.cos({a})"),
@@ -97,7 +99,10 @@ def chain_rule(
     scope: Mapping[str, Any],
     count: int,
 ) -> Callable[[FloatArray], FloatArray] | None:
-    """Return the Jacobian of ``code`` as a function, or None if an operation in it has no rule."""
+    """Return the Jacobian of ``code`` as a function, or None if an operation in it has no rule.
+
+    Like the mean, it takes a column of values for each parameter, and then gives a matrix for each.
+    """
     compiled = _compile_gradient(code, tuple(params), tuple(columns))
     if compiled is None:
         return None
@@ -105,10 +110,10 @@ def chain_rule(
     exec(compiled, names)
 
     def gradient(values: FloatArray) -> FloatArray:
-        rows = np.empty((len(params), count))
+        rows = np.empty((len(params), *np.shape(values[0])[:-1], count))
         for start in range(0, count, _BLOCK):
             block = slice(start, start + _BLOCK)
-            names["_gradient"](rows[:, block], *values, *(c[block] for c in columns.values()))
-        return rows.T
+            names["_gradient"](rows[..., block], *values, *(c[block] for c in columns.values()))
+        return rows.transpose(*range(1, rows.ndim), 0)
 
     return gradient

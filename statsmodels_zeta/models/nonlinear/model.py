@@ -1,36 +1,45 @@
 """Nonlinear least squares, from a formula or a Python function."""
 
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from copy import copy
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from statsmodels.tools.sm_exceptions import CollinearityWarning, ConvergenceWarning
+from statsmodels.tools.sm_exceptions import (
+    CollinearityWarning,
+    ConvergenceWarning,
+    EstimationWarning,
+)
 
-from statsmodels_zeta.adapters.columns import check_finite, listed
+from statsmodels_zeta.adapters.columns import check_finite
 from statsmodels_zeta.adapters.formulas.namespaces import caller_namespace
 from statsmodels_zeta.adapters.rows import as_table
 from statsmodels_zeta.core.arrays import BoolArray, FloatArray
-from statsmodels_zeta.core.checks import check_choice, check_count, check_keys
+from statsmodels_zeta.core.checks import check_choice, check_count
 from statsmodels_zeta.core.compute import serial_blas
-from statsmodels_zeta.core.derivatives import differentiate
 from statsmodels_zeta.core.errors import LimitError
 from statsmodels_zeta.core.records import Refit
 from statsmodels_zeta.models.nonlinear.curves import CURVES
-from statsmodels_zeta.models.nonlinear.expression import FormulaMean
+from statsmodels_zeta.models.nonlinear.fitting import Regression, minimise
 from statsmodels_zeta.models.nonlinear.formula import read_nonlinear_formula
-from statsmodels_zeta.models.nonlinear.function import FunctionMean, declared_params, split_exog
+from statsmodels_zeta.models.nonlinear.function import FunctionMean, function_start, split_exog
+from statsmodels_zeta.models.nonlinear.groups import Mean, read_vary, split_by_groups
 from statsmodels_zeta.models.nonlinear.problem import Problem
 from statsmodels_zeta.models.nonlinear.results import NonlinearResults
-from statsmodels_zeta.models.nonlinear.sample import read_bounds, read_sample, read_start
-from statsmodels_zeta.models.nonlinear.solver import Solution, solve, solve_from_pilot
-from statsmodels_zeta.models.nonlinear.starts import find_start
+from statsmodels_zeta.models.nonlinear.sample import (
+    by_parameter,
+    read_bounds,
+    read_sample,
+    read_start,
+    stem,
+)
+from statsmodels_zeta.models.nonlinear.solver import solve
 
 _MOST_PARAMS = 1000
 _REFIT_STEPS = 200
-_PILOT_ROWS = 4000
 
 
 class NonlinearModel:
@@ -46,9 +55,12 @@ class NonlinearModel:
         ``func(x, *params)``, or the name of a self-starting curve such as ``"gompertz"``.
     start : dict or sequence, optional
         Starting values, whose order is that of the results. The default is the function's own
-        default arguments. A self-starting curve needs none.
+        default arguments. A parameter without one, or with None, is searched for.
     jacobian : callable, optional
         ``jacobian(x, *params)`` returns a column of derivatives for each parameter.
+    vary : dict, optional
+        ``{parameter: column}`` gives the parameter a value for each level of that column of
+        ``exog``, named ``parameter[level]``. The other parameters are shared.
     weights : array_like, optional
         Inversely proportional to the error variance, as in ``WLS``.
     bounds : dict or tuple, optional
@@ -65,9 +77,8 @@ class NonlinearModel:
     {'a': 3.0, 'b': 0.5}
     """
 
-    mean: FormulaMean | FunctionMean
+    mean: Mean
     formula: str | None = None
-    notes: list[str]
 
     def __init__(
         self,
@@ -77,6 +88,7 @@ class NonlinearModel:
         start: Any = None,
         *,
         jacobian: Callable[..., Any] | None = None,
+        vary: Mapping[str, str] | None = None,
         weights: Any = None,
         bounds: Any = None,
         missing: str = "drop",
@@ -87,30 +99,34 @@ class NonlinearModel:
             raise ValueError(f"endog must be one column, but has the shape {np.shape(endog)}")
         name = "y" if getattr(endog, "name", None) is None else str(endog.name)
         columns, layout = split_exog(exog, len(endog))
+        vary, groups = read_vary(vary, columns)
         if isinstance(func, str):
-            curve = check_choice("func", func, CURVES)
-            if len(columns) != 1 or jacobian is not None:
+            curve, covariates = check_choice("func", func, CURVES), [*columns.keys() - groups]
+            if len(covariates) != 1 or jacobian is not None:
                 raise ValueError(f"{curve} takes one covariate and no jacobian")
             name += "_" * (name in columns)
-            left, right = (k if k.isidentifier() else f"Q({k!r})" for k in (name, *columns))
-            given = read_start("start", start, CURVES[curve].param_names)
-            table = columns | {name: endog}
-            self._read(f"{left} ~ {curve}({right})", table, given, {}, weights, missing)
+            left, right = (k if k.isidentifier() else f"Q({k!r})" for k in (name, *covariates))
+            self.start = read_start("start", start, CURVES[curve].param_names)
+            self._read(
+                f"{left} ~ {curve}({right})", columns | {name: endog}, {}, groups, weights, missing
+            )
         else:
-            self.start = _function_start(func, start)
-            self.mean = FunctionMean(tuple(self.start), func, jacobian, list(columns), layout)
+            self.start = function_start(func, start)
+            names = dict.fromkeys(stem(key) if stem(key) in vary else key for key in self.start)
+            self.mean = FunctionMean(tuple(names), func, jacobian, list(columns), layout)
             table = exog if isinstance(exog, pd.DataFrame) else columns
             self.sample = read_sample(name, endog, columns, columns, table, weights, missing)
-            self.endog_names, self.notes = name, []
-        self._limit(bounds)
+            self.endog_names = name
+        self._complete(vary, bounds)
 
     @classmethod
     def from_formula(
         cls,
         formula: str,
         data: Any,
-        start: Mapping[str, float] | None = None,
+        start: Mapping[str, float | None] | Sequence[str] | None = None,
         *,
+        vary: Mapping[str, str] | None = None,
         weights: Any = None,
         bounds: Any = None,
         missing: str = "drop",
@@ -124,7 +140,9 @@ class NonlinearModel:
             is in ``start``, else a column of ``data``, else a variable of the caller. The formula
             is run as Python code.
         data : DataFrame or dict
-        start, weights, bounds, missing
+        start : dict or list, optional
+            Starting values by name, or the names alone. A self-starting curve needs neither.
+        vary, weights, bounds, missing
             As in the class. ``weights`` may name a column.
 
         Examples
@@ -136,36 +154,35 @@ class NonlinearModel:
         """
         model = cls.__new__(cls)
         table = {} if data is None else as_table(data)
-        model._read(
-            formula, table, read_start("start", start), caller_namespace(), weights, missing
-        )
-        model._limit(bounds)
+        model.start, (vary, groups) = read_start("start", start), read_vary(vary, table)
+        model._read(formula, table, caller_namespace(), groups, weights, missing)
+        model._complete(vary, bounds)
         return model
 
     def _read(
         self,
         formula: str,
         table: Any,
-        start: dict[str, float],
         namespace: Mapping[str, Any],
+        groups: Mapping[str, Any],
         weights: Any,
         missing: str,
     ) -> None:
-        response, mean, columns = read_nonlinear_formula(formula, table, list(start), namespace)
+        names = list(dict.fromkeys(map(stem, self.start)))
+        response, mean, columns = read_nonlinear_formula(formula, table, names, namespace)
         inputs = {key: term.numbers(columns) for key, term in mean.terms.items()}
         raw = {k: v for term in mean.terms.values() for k, v in term.covariates(columns).items()}
-        if response.label in raw:
+        if response.label in (raw := raw | dict(groups)):
             raise ValueError(f"the response {response.label!r} occurs on both sides of the formula")
         endog = response.evaluate(columns)
         self.sample = read_sample(response.label, endog, inputs, raw, table, weights, missing)
         for key, term in mean.terms.items():
             check_finite(term.label, self.sample.inputs[key])
-        if mean.call is not None and start.keys().isdisjoint(mean.call.param_names):
-            mean = mean.with_axis(self.sample.inputs)
-        self.mean, self.formula, self.start = mean, formula, start
-        self.endog_names, self.notes = response.label, mean.notes(columns)
+        self.mean, self.formula, self.endog_names = mean, formula, response.label
 
-    def _limit(self, bounds: Any) -> None:
+    def _complete(self, vary: Mapping[str, str], bounds: Any) -> None:
+        if vary:
+            self.mean, self.sample = split_by_groups(self.mean, self.sample, vary)
         names, nobs = self.exog_names, len(self.endog)
         if len(names) > _MOST_PARAMS:
             raise LimitError(f"a model may have {_MOST_PARAMS} parameters, received {len(names)}")
@@ -175,6 +192,18 @@ class NonlinearModel:
                 f"received {nobs}"
             )
         self.lower, self.upper = read_bounds(bounds, names)
+        self.mean = self._mean_for(self._starting_values(None))
+
+    def _mean_for(self, start: FloatArray) -> Mean:
+        """Return the mean in which the bounds and ``start`` stand for the curve as written."""
+        if (call := self.mean.call) is None:
+            return self.mean
+        stems = np.array([stem(name) for name in self.exog_names])
+        bounded = stems[np.isfinite(self.lower) | np.isfinite(self.upper)]
+        started = not set(stems[~np.isnan(start)]).isdisjoint(call.param_names)
+        return self.mean.with_axis(
+            self.sample.inputs, call.param_names if started else list(bounded)
+        )
 
     @property
     def endog(self) -> FloatArray:
@@ -191,83 +220,39 @@ class NonlinearModel:
         """The names of the parameters, under statsmodels' name for them."""
         return list(self.mean.param_names)
 
-    def problem(self, rows: Any = slice(None)) -> Problem:
-        """Return the least-squares problem on all the rows that are used, or on some."""
-        inputs, endog = {k: v[rows] for k, v in self.sample.inputs.items()}, self.endog[rows]
-        mean, gradient = self.mean.bind(inputs, len(endog))
-        return Problem(mean, endog, np.sqrt(self.weights[rows]), self.lower, self.upper, gradient)
+    def _regression(self) -> Regression:
+        inputs = self.sample.inputs
+        return Regression(self.mean, inputs, self.endog, self.weights, self.lower, self.upper)
+
+    def problem(self) -> Problem:
+        """Return the least-squares problem on the rows that are used."""
+        return self._regression().problem
 
     def _starting_values(self, start_params: Any) -> FloatArray:
-        names, call = self.exog_names, self.mean.call
-        given = self.start | read_start("start_params", start_params, names)
-        check_keys("start_params", given, names)
-        for name, low, high in zip(names, self.lower, self.upper, strict=True):
-            if low < high and not low <= given.get(name, low) <= high:
+        """Return a value for each parameter, or NaN."""
+        names = self.exog_names
+        given = by_parameter("start", self.start, names)
+        given |= by_parameter(
+            "start_params", read_start("start_params", start_params, names), names
+        )
+        return np.array([given.get(name, np.nan) for name in names])
+
+    def _within_bounds(self, start: FloatArray) -> FloatArray:
+        for name, value, low, high in zip(
+            self.exog_names, start, self.lower, self.upper, strict=True
+        ):
+            if low < high and (value < low or value > high):
                 raise ValueError(
                     f"the starting value of {name} must lie within its bounds, {low:g} to "
-                    f"{high:g}, received {given[name]:g}"
+                    f"{high:g}, received {value:g}"
                 )
-        if call is not None and len(given) < len(names):
-            x = call.argument(self.sample.inputs)
-            found = find_start(call.curve, x, self.endog, self.weights)
-            given = dict(zip(call.param_names, found, strict=True)) | given
-        return np.clip([given[name] for name in names], self.lower, self.upper)
-
-    def _checked(self, problem: Problem, params: FloatArray) -> Problem:
-        """Find out whether complex steps work here, and refuse a wrong Jacobian from the user."""
-        found = differentiate(problem.mean, params)
-        if problem.gradient is None:
-            return replace(problem, exact=found.exact)
-        # A quantile, because the rows beside a corner have no agreed derivative.
-        gaps = np.quantile(
-            np.abs(problem.gradient(params) - found.matrix), 0.9, axis=0, method="lower"
-        )
-        wrong = gaps > 1e-4 * np.abs(found.matrix).max(axis=0) + 1e-300
-        if wrong.any():
-            raise ValueError(
-                f"jacobian disagrees with func for {listed(np.array(self.exog_names)[wrong])}; "
-                "correct it, or leave it out"
-            )
-        return problem
-
-    def _pilot(self, start: FloatArray, values: FloatArray) -> Problem | None:
-        """Return the problem on a sample of many rows, if the mean keeps its ``values`` there."""
-        if len(values) <= 3 * _PILOT_ROWS:
-            return None
-        rows = np.random.default_rng(0).choice(len(values), _PILOT_ROWS, replace=False)
-        try:
-            pilot = self.problem(rows)
-            if pilot.gradient is not None:
-                pilot.gradient(start)
-            return pilot if np.allclose(pilot.mean(start), values[rows], 1e-6, 0) else None
-        except Exception:  # a function that holds whole columns may fail in any way
-            return None
-
-    def _solve(
-        self, problem: Problem, start: FloatArray, values: FloatArray, maxiter: int
-    ) -> Solution:
-        # The chain rule needs no check.
-        trusted = problem.gradient is not None and isinstance(self.mean, FormulaMean)
-        if (pilot := self._pilot(start, values)) is not None:
-            pilot = replace(pilot, eps=problem.eps)
-            pilot = pilot if trusted else self._checked(pilot, start)
-            found = solve_from_pilot(replace(problem, exact=pilot.exact), pilot, start, maxiter)
-            if found is not None and (trusted or found.point.has_right_slopes()):
-                return found
-        if trusted:
-            return solve(problem, start, maxiter)
-        problem = self._checked(problem, start)
-        solution = solve(problem, start, maxiter)
-        if not problem.exact:
-            return solution
-        # A term that spoils the complex step may have been switched off at the start.
-        problem = self._checked(problem, solution.point.params)
-        return solution if problem.exact else solve(problem, solution.point.params, maxiter)
+        return np.where(self.lower == self.upper, self.lower, start)
 
     def fit(
         self,
         start_params: Any = None,
         *,
+        search: bool | str = "auto",
         maxiter: int = 2000,
         cov_type: str = "nonrobust",
         cov_kwds: Mapping[str, Any] | None = None,
@@ -279,10 +264,15 @@ class NonlinearModel:
         ----------
         start_params : dict or sequence, optional
             Replaces the model's starting values.
+        search : {"auto", True, False}
+            Whether to look for lower minima than the one that the start leads to. ``"auto"`` does
+            so unless that minimum is near the start and leaves little to explain.
         maxiter : int
-            The most steps in each search. Up to three kinds of search are tried.
-        cov_type, cov_kwds, use_t
+            The most steps from any one start.
+        cov_type, cov_kwds
             As in :meth:`NonlinearResults.get_robustcov_results`.
+        use_t : bool, optional
+            By default, Student's t serves the classical covariance, and the normal the others.
 
         Warns
         -----
@@ -290,21 +280,27 @@ class NonlinearModel:
             If no minimum was found.
         CollinearityWarning
             If the model has redundant parameters.
+        EstimationWarning
+            If the start leads to a minimum that is not the lowest.
         """
         maxiter = check_count("maxiter", maxiter)
+        if search not in ("auto", True, False):
+            raise ValueError(f"search must be 'auto', True or False, received {search!r}")
+        model, start = self, self._starting_values(start_params)
+        if start_params is not None:
+            model = copy(self)
+            model.mean = self._mean_for(start)
         with serial_blas(), np.errstate(all="ignore"):
-            start, problem = self._starting_values(start_params), self.problem()
-            _check_defined(values := problem.mean(start), self.exog_names, start)
-            if values.dtype == np.float32:
-                problem = replace(problem, eps=float(np.finfo(np.float32).eps))
-            solution = self._solve(problem, start, values, maxiter)
-            results = NonlinearResults(self, solution, start)
-        if not results.converged:
-            warnings.warn(results.trouble, ConvergenceWarning, stacklevel=2)
-        elif results.trouble:
-            warnings.warn(results.trouble, CollinearityWarning, stacklevel=2)
+            start = self._within_bounds(start)
+            results = NonlinearResults(model, minimise(model._regression(), start, maxiter, search))
+        if results.trouble:
+            category = CollinearityWarning if results.converged else ConvergenceWarning
+            warnings.warn(results.trouble, category, stacklevel=2)
+        if results.other_minimum is not None:
+            warnings.warn(results.search_note, EstimationWarning, stacklevel=2)
         if cov_type == "nonrobust" and cov_kwds is None and use_t is None:
             return results
+        results.use_t = str(cov_type).lower() == "nonrobust"
         return results.get_robustcov_results(cov_type, cov_kwds, use_t)
 
     def refit(
@@ -330,35 +326,3 @@ class NonlinearModel:
 
         # Lambdas and modules do not survive plain pickling; the wrapper vanishes on loading.
         return vars(self) | {"mean": wrap_non_picklable_objects(self.mean, keep_wrapper=False)}
-
-
-def _function_start(func: Any, start: Any) -> dict[str, float]:
-    if not callable(func):
-        raise TypeError(
-            f"func must be a function or a curve's name, received {type(func).__name__}"
-        )
-    declared = declared_params(func)
-    required = [name for name, default in declared.items() if default is None]
-    if start is None:
-        if required or not declared:
-            raise ValueError(f"start needs a value for each parameter ({listed(declared)})")
-        start = declared
-    count = len(start) if isinstance(start, Mapping) else np.size(start)
-    names = list(declared)[: max(count, len(required))] or [f"b{k + 1}" for k in range(count)]
-    given = read_start("start", start, names)
-    if len(given) != len(names) or not given:
-        raise ValueError(
-            f"start needs {len(names)} values ({listed(names)}), received {len(given)}"
-        )
-    return given
-
-
-def _check_defined(values: Any, names: list[str], start: FloatArray) -> None:
-    if np.iscomplexobj(values):
-        raise ValueError("the mean must be real, but the function returned complex numbers")
-    if undefined := np.count_nonzero(~np.isfinite(np.square(values, dtype=float))):
-        point = listed(f"{name} = {value:g}" for name, value in zip(names, start, strict=True))
-        raise ValueError(
-            f"the mean is undefined or overflows on {undefined} row(s) at the starting values "
-            f"({point}); choose others"
-        )

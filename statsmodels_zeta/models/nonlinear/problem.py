@@ -12,8 +12,37 @@ from statsmodels_zeta.core.derivatives import complex_step, differentiate
 
 # How much of the residuals' length a further Gauss-Newton step may promise to remove.
 _CONVERGED, _POLISHED = 1e-6, 1e-9
+_EPS = float(np.finfo(float).eps)
 _REJECTED = 1e140  # stands in for a residual that is not finite
 _WELL_CONDITIONED = 1e-4  # cross-products lose at most four digits above this eigenvalue
+
+
+def _differences(mean: Callable[[Any], Any], params: FloatArray, eps: float) -> FloatArray:
+    centre = np.array(mean(params), dtype=float)
+    matrix = np.empty((len(params), len(centre)))
+    for index, column in enumerate(matrix):
+        shifted = params.copy()
+        shifted[index] += eps**0.5 * (abs(params[index]) or 1.0)
+        try:
+            np.subtract(mean(shifted), centre, out=column)
+        except (ArithmeticError, ValueError):
+            column[:] = np.nan
+        column /= shifted[index] - params[index]
+    return matrix.T
+
+
+def finite_jacobian(mean: Callable[[Any], Any], params: FloatArray, matrix: Any) -> FloatArray:
+    """Fill the gaps in a Jacobian (or all of None) by differences, or with zeros if those fail."""
+    if matrix is not None:
+        if (finite := np.isfinite(matrix)).all():
+            return matrix
+        # A row at its limit, such as a dose of 0, does not move, but its formula gives 0 * inf.
+        matrix = np.where(~finite & (_differences(mean, params, _EPS) == 0), 0.0, matrix)
+        if (finite := np.isfinite(matrix)).all():
+            return matrix
+    differences = differentiate(mean, params, try_complex=False).matrix
+    matrix = differences if matrix is None else np.where(finite, matrix, differences)
+    return np.where(np.isfinite(matrix), matrix, 0.0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +66,7 @@ class Problem:
     upper: FloatArray
     gradient: Callable[[FloatArray], FloatArray] | None = None
     exact: bool = True
-    eps: float = float(np.finfo(float).eps)
+    eps: float = _EPS
 
     def residuals(self, params: FloatArray) -> FloatArray:
         """Return weighted residuals, which are NaN outside the function's domain."""
@@ -45,6 +74,15 @@ class Problem:
             return self.root * (self.mean(params) - self.response)
         except (ArithmeticError, ValueError):
             return np.full(len(self.response), np.nan)
+
+    def ssr(self, params: FloatArray) -> float:
+        """Return the sum of squares."""
+        residuals = self.residuals(params)
+        return float(np.real(residuals @ residuals))
+
+    def is_defined(self, params: FloatArray) -> bool:
+        """Whether a search can begin here."""
+        return self.ssr(params) < _REJECTED**2
 
     def finite_residuals(self, params: FloatArray) -> FloatArray:
         """Return residuals that make an optimiser step back from outside the domain."""
@@ -62,28 +100,11 @@ class Problem:
             matrix: Any = self.gradient(params)
         else:
             matrix = complex_step(self.mean, params) if self.exact else None
-        if matrix is not None and np.isfinite(matrix).all():
-            return matrix
-        # Overflow can spoil a derivative where the mean itself is finite.
-        differences = differentiate(self.mean, params, try_complex=False).matrix
-        matrix = (
-            differences if matrix is None else np.where(np.isfinite(matrix), matrix, differences)
-        )
-        return np.where(np.isfinite(matrix), matrix, 0.0)
+        return finite_jacobian(self.mean, params, matrix)
 
     def differences(self, params: FloatArray) -> FloatArray:
         """Return forward differences of the mean: cheap, and good to about half of the digits."""
-        centre = np.array(self.mean(params), dtype=float)
-        matrix = np.empty((len(params), len(centre)))
-        for index, column in enumerate(matrix):
-            shifted = params.copy()
-            shifted[index] += self.eps**0.5 * (abs(params[index]) or 1.0)
-            try:
-                np.subtract(self.mean(shifted), centre, out=column)
-            except (ArithmeticError, ValueError):
-                column[:] = np.nan
-            column /= shifted[index] - params[index]
-        return matrix.T
+        return _differences(self.mean, params, self.eps)
 
     def weighted_jacobian(self, params: FloatArray) -> FloatArray:
         """Return the Jacobian of the residuals."""
@@ -113,7 +134,8 @@ class Tangent:
         _, squares, right = np.linalg.svd(cosines)
         values, self._left = np.sqrt(squares), None
         if (squares < _WELL_CONDITIONED).any():
-            self._left, values, right = np.linalg.svd(matrix / self._scale, full_matrices=False)
+            wide = len(matrix) < len(gram)
+            self._left, values, right = np.linalg.svd(matrix / self._scale, full_matrices=wide)
         self.rank = rank = int(np.count_nonzero(values > precision))
         # Maps coordinates in the basis to changes in the parameters.
         self.inverse = right[:rank].T / values[:rank] / self._scale[:, None]
@@ -199,9 +221,37 @@ class Point:
         """How far the next step would move the mean through each free parameter alone."""
         return np.abs(self.step[~self.held]) * self.tangent.lengths
 
-    @property
-    def stationary(self) -> bool:
-        """Whether this is a minimum; parameters that run to infinity take huge, useless steps."""
+    def _is_noise(self) -> bool:
+        """Whether cancellation inside the mean hides what the next step promises to gain."""
+        sums = [self.problem.ssr(self.params + t * self.step) for t in np.linspace(-1, 1, 13)]
+        # Fourth differences remove the smooth part, and their median ignores a corner.
+        noise = np.median(np.abs(np.diff(sums, 4)))
+        return bool(self.offset**2 <= noise <= 1e-4 * self.ssr)
+
+    def _is_hollow(self) -> bool:
+        """Whether the sum of squares rises both ways along each direction, unlike on a plateau."""
+        problem, noise = self.problem, self.rounding * (np.sqrt(self.ssr) + self.rounding)
+        reach, lengths = np.sqrt(1e-4 * self.ssr + 1e3 * noise), self.tangent.lengths
+        # A parameter with next to no effect is also moved alone, as others can hide its plateau.
+        faint = (lengths > 0) & (lengths * np.abs(self.params[~self.held]) < reach)
+        directions = np.vstack([self.tangent.inverse.T, np.diag(1 / lengths)[faint]])
+        moves = np.zeros((len(directions), len(self.params)))
+        moves[:, ~self.held] = reach * directions
+        probes = self.params + np.concatenate([moves, -moves])
+        allowed = ((problem.lower <= probes) & (probes <= problem.upper)).all(axis=1)
+        return not any(problem.ssr(probe) < self.ssr + noise for probe in probes[allowed])
+
+    @cached_property
+    def level(self) -> bool:
+        """Whether the slope is nil; parameters that run to infinity take huge, useless steps."""
+        if not np.isfinite(self.rounding):  # a parameter underflows, or its derivative overflows
+            return False
+        if self.polished:
+            return True
         still = bool((self.moves <= 1e-2 * np.sqrt(self.ssr)).all())
-        tolerance = max(_CONVERGED, self.problem.eps**0.5)
-        return self.polished or (still and self.within(tolerance))
+        return still and (self.within(max(_CONVERGED, self.problem.eps**0.5)) or self._is_noise())
+
+    @cached_property
+    def stationary(self) -> bool:
+        """Whether this is a minimum."""
+        return self.level and self._is_hollow()

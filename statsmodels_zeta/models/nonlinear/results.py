@@ -1,37 +1,39 @@
 """The results of a nonlinear least-squares fit."""
 
+import warnings
 from collections.abc import Mapping
 from copy import copy
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import partial
+from operator import itemgetter
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+from scipy import special
+from statsmodels.tools.sm_exceptions import ConvergenceWarning, InvalidTestWarning
 
 from statsmodels_zeta.adapters.columns import listed, make_covariates
 from statsmodels_zeta.adapters.fits.drafts import Draft, finish
+from statsmodels_zeta.adapters.formulas.namespaces import caller_namespace
 from statsmodels_zeta.adapters.rows import with_table
-from statsmodels_zeta.core.arrays import FloatArray, as_floats
+from statsmodels_zeta.core.arrays import as_floats
+from statsmodels_zeta.core.checks import check_choice
 from statsmodels_zeta.core.compute import serial_blas
-from statsmodels_zeta.core.derivatives import jacobian
 from statsmodels_zeta.core.errors import UnsupportedFitError
 from statsmodels_zeta.core.records import MeanFit
-from statsmodels_zeta.display.escaping import plot_text
-from statsmodels_zeta.display.plots import draw_band, draw_points, panels
 from statsmodels_zeta.display.summary import Summary
-from statsmodels_zeta.models.nonlinear.covariance import classical, estimate_covariance
-from statsmodels_zeta.models.nonlinear.solver import Solution
-from statsmodels_zeta.models.wald import WaldResults
+from statsmodels_zeta.models.nonlinear.covariance import estimate_covariance
+from statsmodels_zeta.models.nonlinear.derived import DerivedResults, read_quantities
+from statsmodels_zeta.models.nonlinear.estimates import NonlinearEstimates
+from statsmodels_zeta.models.nonlinear.inverse import invert
+from statsmodels_zeta.models.nonlinear.plot import plot_fit
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-    from statsmodels.regression.linear_model import PredictionResults
-
-    from statsmodels_zeta.models.nonlinear.model import NonlinearModel
 
 
-class NonlinearResults(WaldResults):
+class NonlinearResults(NonlinearEstimates):
     """Estimates and inference from :meth:`NonlinearModel.fit`.
 
     Attributes
@@ -48,6 +50,8 @@ class NonlinearResults(WaldResults):
         errors are NaN.
     trouble : str
         What is wrong with the fit, or nothing.
+    other_minimum : Series or None
+        The higher minimum that the starting values lead to, if there is one.
 
     Examples
     --------
@@ -57,144 +61,137 @@ class NonlinearResults(WaldResults):
     [7.5]
     """
 
-    def __init__(self, model: "NonlinearModel", solution: Solution, start: FloatArray) -> None:
-        point, names = solution.point, np.array(model.exog_names, dtype=object)
-        self.model, self.nobs, self.converged = model, len(model.endog), solution.converged
-        self._params, self._start = point.params, start
-        self._fitted = np.array(point.problem.mean(point.params), dtype=float)
-        self.jacobian = point.matrix / point.problem.root[:, None]
-        self._tangent, self._free = point.tangent, ~point.held
-        self._settings = {"exact": point.problem.exact, "eps": point.problem.eps}
-        self._known = self._free.copy()
-        self._known[self._free] = point.tangent.estimable(np.eye(len(point.tangent.lengths)))
-        self.redundant = list(names[self._free & ~self._known])
-        self.at_bounds = list(names[point.held])
-        estimated = point.tangent.rank + int(np.sum(point.held & (model.lower < model.upper)))
-        self.df_resid, self.ssr = self.nobs - estimated, point.ssr
-        self.scale = self.ssr / self.df_resid
-        spread = self.nobs * (np.log(2 * np.pi * self.ssr / self.nobs) + 1)
-        self.llf = float(np.log(model.weights).sum() - spread) / 2
-        self.trouble = self._describe_trouble(solution)
-        self._covariance = classical(self.scale, point.tangent.rank, self.df_resid)
-        self.use_t, self.df_inference = True, self.df_resid
+    def conf_int(self, alpha: float = 0.05, method: str = "wald") -> pd.DataFrame:
+        """Return intervals, with the lower limits in column 0 and the upper in column 1.
 
-    def _describe_trouble(self, solution: Solution) -> str:
-        tangent, names = self._tangent, np.array(self.model.exog_names, dtype=object)[self._free]
-        if solution.degenerate:
-            idle = names[tangent.lengths == 0]
-            cause = (
-                f"the mean does not depend on {listed(idle)}"
-                if len(idle)
-                else f"the data cannot determine {listed(self.redundant)}"
+        ``method`` is ``"wald"`` or ``"profile"``, as in :meth:`DerivedResults.conf_int`.
+        """
+        if check_choice("method", method, ["wald", "profile"]) == "wald":
+            return super().conf_int(alpha)
+        picks = {name: itemgetter(index) for index, name in enumerate(self.model.exog_names)}
+        return DerivedResults(self, picks).conf_int(alpha, method)
+
+    def derived(self, quantities: Any) -> DerivedResults:
+        """Estimate functions of the parameters, such as a half-life or an ED90.
+
+        Parameters
+        ----------
+        quantities : str, callable, list or dict
+            An expression in the parameters, a function of the Series ``params``, or several by
+            label. A parameter that varies gives a row for each group, unless it is written with
+            its level, as in ``"km[treated] / km[untreated]"``. Expressions are run as Python code.
+
+        Examples
+        --------
+        >>> from statsmodels_zeta import NonlinearModel
+        >>> fit = NonlinearModel([8.1, 3.9, 2.1, 0.9], [0, 3, 6, 9], "exponential").fit()
+        >>> fit.derived({"half-life": "-log(2) / b"}).summary_frame().round(1)
+                   estimate  bse  ci_lower  ci_upper
+        half-life       2.9  0.1       2.5       3.3
+        """
+        if not self.converged:
+            warnings.warn(self.trouble, ConvergenceWarning, stacklevel=2)
+        return DerivedResults(self, read_quantities(quantities, self.model, caller_namespace()))
+
+    def inverse_predict(
+        self,
+        response: Any,
+        exog: Any = None,
+        *,
+        alpha: float = 0.05,
+        weights: Any = 1.0,
+        limits: tuple[Any, Any] | None = None,
+    ) -> pd.DataFrame:
+        """Return the covariate at which the curve equals each ``response``, with an interval.
+
+        The interval holds the values whose prediction interval contains the response (Fieller's
+        method). A limit is infinite if the curve flattens out within reach of the response.
+
+        Parameters
+        ----------
+        response : float or array_like
+        exog : dict or DataFrame, optional
+            The other covariates and the groups: one value, or one for each response.
+        alpha : float
+        weights : float or array_like
+            The weight of each response: m for a mean of m readings, and ``np.inf`` for an exact
+            level of the mean.
+        limits : (low, high), optional
+            Where to look for the estimate. The default is the range of the data.
+
+        Returns
+        -------
+        DataFrame
+            ``estimate``, ``bse`` (by the delta method), ``ci_lower`` and ``ci_upper``.
+
+        Examples
+        --------
+        >>> from statsmodels_zeta import NonlinearModel
+        >>> fit = NonlinearModel([8.1, 3.9, 2.1, 0.9], [0, 3, 6, 9], "exponential").fit()
+        >>> fit.inverse_predict(3.0).round(1)
+             estimate  bse  ci_lower  ci_upper
+        3.0       4.2  0.2       3.4       5.2
+        """
+        if not self.converged:
+            warnings.warn(self.trouble, ConvergenceWarning, stacklevel=2)
+        with np.errstate(all="ignore"):  # the limits are sought far outside the data
+            return invert(self, response, exog, alpha, weights, limits)
+
+    def compare_f_test(self, restricted: Any) -> tuple[float, float, int]:
+        """Test a model that is nested in this one by the extra sum of squares, as ``OLS`` does.
+
+        Returns
+        -------
+        f_value, p_value, df_diff
+        """
+        other, extra = restricted.model, int(restricted.df_resid - self.df_resid)
+        if len(other.endog) != self.nobs or not (
+            np.allclose(other.endog, self.model.endog, 1e-12, 0)
+            and np.allclose(getattr(other, "weights", 1.0), self.model.weights, 1e-12, 0)
+        ):
+            raise ValueError("the two fits must have the same response, rows and weights")
+        if not (self.converged and getattr(restricted, "converged", True)):
+            raise ValueError("the F test needs two fits that converged")
+        if extra < 1 or restricted.ssr < self.ssr * (1 - 1e-6):
+            raise ValueError(
+                "restricted must be a special case of this model, with fewer parameters and no "
+                "smaller a sum of squares; swap the two, or use compare() if they are not nested"
             )
-            return (
-                f"The fit did not converge: the search ended where {cause}. "
-                "Try other starting values, bounds or a simpler model."
-            )
-        if not solution.stationary:
-            moves = solution.point.moves
-            return (
-                "The fit did not converge: the search stopped with "
-                f"{listed(names[~(moves < 0.1 * moves.max())])} still moving. Try other starting "
-                "values, a larger maxiter, bounds or a simpler model."
-            )
-        if self.redundant:
-            spare = names[~tangent.independent()]
-            return (
-                f"Redundant parameters: the data cannot tell {listed(self.redundant)} apart, so "
-                "their values are arbitrary and have no standard errors. The fitted mean is not "
-                f"affected. Remove or fix {listed(spare)}."
-            )
-        return ""
-
-    @cached_property
-    def params(self) -> pd.Series:  # type: ignore[override]
-        """The estimates, in the order of ``start``."""
-        return pd.Series(self._params, self.model.exog_names, copy=True)
-
-    @property
-    def start_params(self) -> pd.Series:
-        """Where the search began."""
-        return pd.Series(self._start, self.model.exog_names, copy=True)
-
-    @cached_property
-    def fittedvalues(self) -> pd.Series:
-        """The fitted mean, with the labels of the rows that were used."""
-        return pd.Series(self._fitted, self.model.sample.rows.labels, copy=True)
-
-    @cached_property
-    def resid(self) -> pd.Series:
-        """The response less the fitted mean, without weights."""
-        return pd.Series(self.model.endog - self._fitted, self.model.sample.rows.labels)
-
-    @property
-    def df_modelwc(self) -> int:
-        """The number of parameters that were estimated and are not redundant."""
-        return self.nobs - self.df_resid
-
-    @property
-    def df_model(self) -> int:
-        """The degrees of freedom beyond a constant mean, as in ``OLS``."""
-        return self.df_modelwc - 1
-
-    @property
-    def wresid(self) -> FloatArray:
-        """The residuals times the square roots of the weights."""
-        return (self.model.endog - self._fitted) * np.sqrt(self.model.weights)
-
-    @property
-    def mse_resid(self) -> float:
-        """The estimated error variance, ``ssr / df_resid``."""
-        return self.scale
-
-    @property
-    def rsquared(self) -> float:
-        """One less the ratio of ``ssr`` to that of a constant mean. It can be negative."""
-        endog, weights = self.model.endog, self.model.weights
-        total = float(weights @ (endog - np.average(endog, weights=weights)) ** 2)
-        return 1 - self.ssr / total if total else np.nan
-
-    @property
-    def rsquared_adj(self) -> float:
-        """``rsquared`` adjusted for degrees of freedom."""
-        return 1 - (1 - self.rsquared) * (self.nobs - 1) / self.df_resid
-
-    @property
-    def cov_type(self) -> str:
-        """The kind of covariance."""
-        return self._covariance.cov_type
-
-    @property
-    def cov_kwds(self) -> Mapping[str, Any]:
-        """Its options, on the rows that were used."""
-        return self._covariance.cov_kwds
-
-    def cov_params(self) -> pd.DataFrame:
-        """Return the covariance of the estimates, with NaN for those that are not determined."""
-        inverse = np.full((len(self.params), self._tangent.rank), np.nan)
-        inverse[self._known] = self._tangent.inverse[self._known[self._free]]
-        matrix = inverse @ self._covariance.middle @ inverse.T
-        matrix[~self._known] = matrix[:, ~self._known] = np.nan
-        return pd.DataFrame(matrix, self.params.index, self.params.index)
+        if self.cov_type != "nonrobust" or restricted.cov_type != "nonrobust":
+            message = "the F test ignores a robust covariance; use wald_test"
+            warnings.warn(message, InvalidTestWarning, stacklevel=2)
+        value = max(restricted.ssr - self.ssr, 0) / extra / (self.ssr / self.df_resid)
+        return float(value), float(special.fdtrc(extra, self.df_resid, value)), extra
 
     def get_robustcov_results(
         self,
         cov_type: str = "HC1",
-        cov_kwds: Mapping[str, Any] | None = None,
+        cov_kwds: Any = None,
         use_t: bool | None = None,
+        **keywords: Any,
     ) -> "NonlinearResults":
         """Return the same estimates with another covariance.
 
         Parameters
         ----------
         cov_type : str
-            ``"nonrobust"``, ``"HC0"`` to ``"HC3"``, ``"HAC"``, ``"cluster"``, ``"hac-panel"``,
-            ``"hac-groupsum"``, ``"block"`` or ``"spatial"``.
+            ``"nonrobust"``, ``"fixed scale"``, ``"HC0"`` to ``"HC3"``, ``"HAC"``, ``"cluster"``,
+            ``"cluster-crv3"``, ``"cluster-jk"``, ``"hac-panel"``, ``"hac-groupsum"``, ``"block"``
+            or ``"spatial"``.
         cov_kwds : dict, optional
-            As for ``ZetaTest``, such as ``maxlags`` or ``groups``; also ``use_correction``.
+            The keywords, as a dict.
         use_t : bool, optional
-            By default Student's law serves the classical covariance, and the normal the others.
+            Whether to use Student's t or the normal. The default is this fit's choice.
+        **keywords
+            As in statsmodels and ``ZetaTest``, such as ``maxlags``, ``groups`` or
+            ``use_correction``. An unknown one is an error.
         """
+        if isinstance(cov_kwds, bool):  # statsmodels has use_t in second place
+            cov_kwds, use_t = None, cov_kwds
+        if not isinstance(cov_kwds, Mapping | None):
+            raise ValueError(f"cov_kwds must be a dict, received {type(cov_kwds).__name__}")
+        options = {"use_t": use_t, **(cov_kwds or {}), **keywords}
+        use_t = options.pop("use_t")
 
         def record() -> MeanFit:
             return replace(self._record(), covariates=make_covariates(self.model.sample.raw)[0])
@@ -202,57 +199,12 @@ class NonlinearResults(WaldResults):
         results = copy(self)
         with serial_blas():
             results._covariance = covariance = estimate_covariance(
-                self._tangent.basis, self.wresid, self.df_resid, cov_type, cov_kwds, record
+                self._tangent.basis, self.wresid, self.df_resid, cov_type, options, record
             )
-        results.use_t = covariance.cov_type == "nonrobust" if use_t is None else bool(use_t)
+        results.use_t = self.use_t if use_t is None else bool(use_t)
+        results.scale = covariance.cov_kwds.get("scale", self.mse_resid)
         results.df_inference = covariance.dof
         return results
-
-    def _evaluate(self, exog: Any) -> tuple[Any, Any, pd.Index]:
-        """Return the mean and its Jacobian (or None) on new data, and its labels."""
-        inputs, count = self.model.mean.read(exog)
-        labelled = isinstance(exog, pd.Series | pd.DataFrame) and len(exog) == count
-        return *self.model.mean.bind(inputs, count), exog.index if labelled else pd.RangeIndex(
-            count
-        )
-
-    def predict(self, exog: Any = None) -> pd.Series:
-        """Return the fitted mean at new covariates: a frame, a dict of columns, or an array."""
-        if exog is None:
-            return self.fittedvalues.copy()
-        mean, _, labels = self._evaluate(exog)
-        with np.errstate(all="ignore"):
-            return pd.Series(mean(self._params), labels, dtype=float)
-
-    def get_prediction(self, exog: Any = None, weights: Any = None) -> "PredictionResults":
-        """Return predictions with delta-method intervals, as ``OLSResults.get_prediction`` does.
-
-        ``weights`` are those of new observations, for their prediction intervals.
-        """
-        from statsmodels.regression.linear_model import PredictionResults
-
-        if exog is None:
-            values, slopes, labels = self.fittedvalues.to_numpy(), self.jacobian, self.resid.index
-            weights = self.model.weights if weights is None else weights
-        else:
-            (mean, gradient, labels), params = self._evaluate(exog), self._params
-            with np.errstate(all="ignore"):
-                values = np.array(mean(params), dtype=float)
-            present = np.isfinite(values)
-            slopes = np.full((len(values), len(params)), np.nan)
-            if gradient is not None:
-                with np.errstate(all="ignore"):
-                    slopes = gradient(params)
-            if present.any() and not np.isfinite(slopes[present]).all():
-                slopes[present] = jacobian(lambda point: mean(point)[present], params)
-        slopes = slopes[:, self._free]
-        # Working in the tangent plane keeps the digits that a near-singular covariance loses.
-        coordinates = slopes @ self._tangent.inverse
-        variance = np.einsum("ij,ij->i", coordinates @ self._covariance.middle, coordinates)
-        variance[~self._tangent.estimable(slopes)] = np.nan
-        noise = self.scale / np.asarray(1.0 if weights is None else weights, dtype=float)
-        law = "t" if self.use_t else "norm"
-        return PredictionResults(values, variance, noise, self.df_inference, law, labels)
 
     def _record(self, data: Any = None) -> MeanFit:
         model, rows = self.model, with_table(self.model.sample.rows, data)
@@ -294,8 +246,8 @@ class NonlinearResults(WaldResults):
         if not self.converged:
             raise UnsupportedFitError(self.trouble)
         record = self._record(data)
-        if self._covariance.declares_dependence:
-            record = replace(record, cov_type=self.cov_type, cov_kwds=self.cov_kwds)
+        if dependence := self._covariance.dependence:
+            record = replace(record, cov_type=dependence, cov_kwds=self.cov_kwds)
         draft = Draft(record, partial(make_covariates, self.model.sample.raw))
         return finish(draft, covariates, need_covariates)
 
@@ -311,43 +263,26 @@ class NonlinearResults(WaldResults):
             ("Covariance Type", self._covariance.description),
             ("R-squared", self.rsquared),
             ("Sum of squares", self.ssr),
-            ("Residual std. dev.", np.sqrt(self.scale)),
+            ("Residual std. dev.", np.sqrt(self.mse_resid)),
             ("Log-Likelihood", self.llf),
             ("AIC", self.aic),
             ("BIC", self.bic),
         ]
         notes = [f"Model: {' '.join(model.formula.split())}"] if model.formula else []
-        notes += model.notes
+        notes += model.mean.notes
         if self.at_bounds:
             notes.append(
                 f"Held by a bound: {listed(self.at_bounds)}. The other standard errors take that "
                 "as given."
             )
-        notes += [self.trouble] * bool(self.trouble)
+        notes += filter(None, [self.trouble, self.search_note])
         title = "Nonlinear Regression Results" + ("" if self.converged else " (NOT CONVERGED)")
         return Summary(title, facts, [self._coefficient_table(alpha)], notes)
 
-    def plot(self, alpha: float = 0.05, ax: Any = None) -> "Figure":
-        """Draw the curve and its pointwise band over the data.
+    def plot(self, alpha: float = 0.05, ax: Any = None, logx: bool | None = None) -> "Figure":
+        """Draw the curve and its pointwise band over the data, for each group of ``vary``.
 
         With several covariates, a factor or a lag, draw the response against the fitted values.
+        ``logx`` asks for a logarithmic axis that keeps 0, as ``log_logistic`` has by default.
         """
-        figure, (axes,) = panels(1, ax)
-        found = make_covariates(self.model.sample.raw)[0]
-        if list(self.model.mean.columns) == [c.name for c in found if not c.levels][:1] != []:
-            (covariate,) = found
-            grid = covariate.decode(
-                np.linspace(covariate.values.min(), covariate.values.max(), 200)
-            )
-            prediction = self.get_prediction({covariate.name: grid})
-            draw_points(axes, covariate.decode(covariate.values), self.model.endog)
-            draw_band(axes, grid, prediction.predicted_mean, *prediction.conf_int(alpha=alpha).T)
-            axes.set_xlabel(plot_text(covariate.name))
-        else:
-            fitted = self.fittedvalues.to_numpy()
-            draw_points(axes, fitted, self.model.endog)
-            axes.plot(*[[fitted.min(), fitted.max()]] * 2)
-            axes.set_xlabel("fitted value")
-        axes.set_ylabel(plot_text(self.model.endog_names))
-        axes.set_title("Nonlinear fit" + ("" if self.converged else " (not converged)"))
-        return figure
+        return plot_fit(self, alpha, ax, logx)

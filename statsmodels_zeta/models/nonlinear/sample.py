@@ -1,6 +1,6 @@
 """The complete rows of a nonlinear model, and its starting values and bounds."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from dataclasses import dataclass
 from typing import Any
 
@@ -83,31 +83,52 @@ def read_sample(
 
 
 def read_start(argument: str, start: Any, names: Sequence[str] = ()) -> dict[str, float]:
-    """Return starting values by name, from a mapping or from a value for each of ``names``."""
+    """Return starting values by name, with NaN for a name that comes without one.
+
+    ``start`` is a mapping, a list of names, or a value for each of ``names``.
+    """
     if start is None:
         return {}
     if not isinstance(start, Mapping | pd.Series):
-        values = np.ravel(start)
+        values = sorted(start) if isinstance(start, Set) else np.ravel(start).tolist()
+        if all(isinstance(value, str) for value in values):
+            return dict.fromkeys(values, np.nan)
         if not names:
             raise ValueError(
-                f"{argument} must be a dict that names the parameters, as in {{'b': 1.0}}"
+                f"{argument} must be a dict that names the parameters, as in {{'b': 1.0}}, or a "
+                "list of their names"
             )
         if len(values) != len(names):
             raise ValueError(
                 f"{argument} needs {len(names)} values ({listed(names)}), received {len(values)}"
             )
-        start = dict(zip(names, values.tolist(), strict=True))
+        start = dict(zip(names, values, strict=True))
     for name, value in start.items():
-        if not isinstance(value, int | float | np.integer | np.floating) or not np.isfinite(value):
-            raise ValueError(f"{argument} for {name} must be a finite number, received {value!r}")
-    return {str(name): float(value) for name, value in start.items()}
+        is_number = isinstance(value, int | float | np.integer | np.floating) and np.isfinite(value)
+        if not (is_number or value is None):
+            raise ValueError(
+                f"{argument} for {name} must be a finite number or None, received {value!r}"
+            )
+    return {str(name): np.nan if value is None else float(value) for name, value in start.items()}
+
+
+def stem(name: str) -> str:
+    """Return the curve's parameter behind a name such as ``vmax[treated]``."""
+    return name.partition("[")[0]
+
+
+def by_parameter(argument: str, given: Mapping[str, Any], names: Sequence[str]) -> dict[str, Any]:
+    """Return the entries for ``names``; that for ``vmax`` serves ``vmax[a]`` if it has none."""
+    check_keys(argument, given, dict.fromkeys([*map(stem, names), *names]))
+    keys = {name: name if name in given else stem(name) for name in names}
+    return {name: given[key] for name, key in keys.items() if key in given}
 
 
 def read_bounds(bounds: Any, names: Sequence[str]) -> tuple[FloatArray, FloatArray]:
     """Return lower and upper limits from ``{name: (low, high)}`` or SciPy's ``(lower, upper)``."""
     limits = np.full((2, len(names)), np.nan)
     if isinstance(bounds, Mapping):
-        check_keys("bounds", bounds, names)
+        bounds = by_parameter("bounds", bounds, names)
     try:
         if isinstance(bounds, Mapping):
             for name, (low, high) in bounds.items():

@@ -1,6 +1,6 @@
 """The search for a minimum, with a verdict that does not rest on the optimiser's word."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -36,13 +36,19 @@ class Solution:
         """Whether this is a proper minimum."""
         return self.stationary and not self.degenerate
 
+    def is_below(self, other: "Solution") -> bool:
+        """Whether the sum of squares is lower than ``other``'s by more than rounding."""
+        sizes = self.point.rounding, other.point.rounding if other.converged else 0.0
+        rounding = sum(size for size in sizes if np.isfinite(size))
+        return bool(np.sqrt(self.point.ssr) * (1 + 1e-8) + 4 * rounding < np.sqrt(other.point.ssr))
+
 
 def descend(problem: Problem, start: FloatArray, method: str, budget: int) -> FloatArray:
     """Run SciPy's optimiser once, for at most ``budget`` steps."""
     free = problem.lower < problem.upper
     if not free.all():
         return _descend_in_part(problem, start, free, method, budget)
-    if method == "marquardt" and not problem.bounded:
+    if method == "marquardt" and not problem.bounded and len(problem.response) >= len(start):
         # The routine behind least_squares(method="lm"), whose wrapper doubles a small fit's time.
         return leastsq(
             problem.finite_residuals,
@@ -56,7 +62,7 @@ def descend(problem: Problem, start: FloatArray, method: str, budget: int) -> Fl
         )[0]
     # The reflective method has absolute thresholds, so parameters and residuals are made near 1.
     unit = np.where(start == 0, 1.0, np.abs(start))
-    size = np.sqrt(_ssr(problem, start)) or 1.0
+    size = np.sqrt(problem.ssr(start)) or 1.0
     found = least_squares(
         lambda scaled: problem.finite_residuals(scaled * unit) / size,
         start / unit,
@@ -103,14 +109,9 @@ def _onto_bounds(point: Point) -> Point:
     reached = (gap * lengths**2 < np.abs(slope)) & (gap * lengths < 1e-4 * np.sqrt(point.ssr))
     if reached.any():
         moved = np.where(reached, bound, point.params)
-        if _ssr(problem, moved) <= point.ssr * (1 + 1e-10):
+        if problem.ssr(moved) <= point.ssr * (1 + 1e-10):
             return Point(problem, moved)
     return point
-
-
-def _ssr(problem: Problem, params: FloatArray) -> float:
-    residuals = problem.residuals(params)
-    return float(residuals @ residuals)
 
 
 def _polish(point: Point) -> Point:
@@ -138,13 +139,17 @@ def _nearby_corner(point: Point, index: int) -> float | None:
         return None
 
     def along(nudge: float) -> float:
-        return _ssr(problem, np.clip(point.params + nudge * shift, problem.lower, problem.upper))
+        return problem.ssr(np.clip(point.params + nudge * shift, problem.lower, problem.upper))
 
     least = minimize_scalar(along, bounds=(-1e-2, 1e-2), options={"xatol": 1e-11})
     rises = np.array([[along(least.x - n), along(least.x + n)] for n in _NUDGES]) - least.fun
     both = rises.sum(axis=1)
-    # A smooth minimum rises by twice the nudge's square, and rounding noise does not grow with it.
-    sharp = both[0] > 10 * point.ssr * _NUDGES[0] ** 2 and (both[1:] > 5 * both[:-1]).all()
+    # A corner's rise grows like the nudge, a smooth minimum's like its square, and noise's not.
+    growth, noise = both[1:] / both[:-1], point.rounding * np.sqrt(point.ssr)
+    sharp = (
+        both[0] > 10 * (point.ssr * _NUDGES[0] ** 2 + noise)
+        and ((growth > 5) & (growth < 50)).all()
+    )
     return point.params[index] + least.x * shift[index] if sharp and rises.min() > 0 else None
 
 
@@ -170,12 +175,14 @@ def _is_degenerate(point: Point, start: FloatArray) -> bool:
         return False
     if not tangent.lengths.all():
         return True
+    # True redundancy holds everywhere, also where smaller values keep the mean from underflow.
     spread = np.linspace(0.05, 0.3, len(start))
-    for elsewhere in (start, np.where(start == 0, spread, start * (1 + spread))):
+    uneven = np.where(start == 0, spread, start * (1 + spread))
+    for elsewhere in (start, *(uneven * 100.0**-power for power in range(6)), spread):
         params = np.clip(elsewhere, problem.lower, problem.upper)
-        if np.isfinite(_ssr(problem, params)):
+        if problem.is_defined(params):
             matrix = problem.weighted_jacobian(params)[:, ~point.held]
-            if Tangent(matrix, problem.precision).rank > tangent.rank:
+            if Tangent(matrix, 100 * problem.precision).rank > tangent.rank:
                 return True
     return False
 
@@ -198,9 +205,11 @@ def _without_drift(solution: Solution, start: FloatArray, budget: int) -> Soluti
     return again if again.converged and as_good else solution
 
 
-def _searches(problem: Problem, start: FloatArray, budget: int) -> Iterator[Solution]:
+def _searches(
+    problem: Problem, start: FloatArray, budget: int, persist: bool
+) -> Iterator[Solution]:
     """Try trust regions of different shapes, which fail from different starts."""
-    for method in ("marquardt", "relative", "reflective"):
+    for method in ("marquardt", "relative", "reflective") if persist else ("marquardt",):
         solution = _settle(problem, descend(problem, start, method, budget), start, budget)
         yield _without_drift(solution, start, budget)
         if not solution.stationary:  # a fresh trust region often moves on
@@ -212,7 +221,7 @@ def solve_from_pilot(
     problem: Problem, pilot: Problem, start: FloatArray, budget: int
 ) -> Solution | None:
     """Search on a sample of the rows and finish on all, or return None if that is unsafe."""
-    found = solve(pilot, start, budget)
+    found = solve(pilot, start, budget, persist=False)
     with np.errstate(all="ignore"):
         # A feature that rests on a few rows, such as a narrow peak, may be missed by a sample.
         for tangent in (Point(pilot, start).tangent, found.point.tangent):
@@ -225,22 +234,30 @@ def solve_from_pilot(
             rough = _polish(Point(replace(problem, gradient=problem.differences), params))
             params, residuals = rough.params, rough.residuals
         point = _polish(Point(problem, params, residuals))
-    sound = point.stationary and point.tangent.rank == len(point.tangent.lengths)
+    sound = found.converged and point.level and point.tangent.rank == len(point.tangent.lengths)
     return Solution(point, stationary=True, degenerate=False) if sound else None
 
 
-def solve(problem: Problem, start: FloatArray, budget: int) -> Solution:
+def lowest(solutions: Iterable[Solution]) -> Solution | None:
+    """Return the lowest. Among equals, return a proper minimum, and then the first."""
+    best = None
+    for solution in solutions:
+        gains = solution.converged and best and not (best.converged or best.is_below(solution))
+        if best is None or gains or solution.is_below(best):
+            best = solution
+    return best
+
+
+def solve(problem: Problem, start: FloatArray, budget: int, persist: bool = True) -> Solution:
     """Return the first proper minimum that is no worse than a failed search, or the lowest point.
 
-    ``budget`` limits the steps of each search.
+    ``budget`` limits the steps of each search, and ``persist`` allows other kinds after the first.
     """
-    best = None
+    found: list[Solution] = []
     with np.errstate(all="ignore"):
-        for solution in _searches(problem, start, budget):
-            margin = 1 + 1e-9 * solution.converged
-            if best is None or solution.point.ssr < best.point.ssr * margin:
-                best = solution
-            if best.converged:
+        for solution in _searches(problem, start, budget, persist):
+            found.append(solution)
+            if (best := lowest(found)) and best.converged:
                 break
     assert best is not None
     return best
