@@ -30,7 +30,11 @@ def prepare(way, n):
             lambda: smz.NonlinearModel(y, x, response, START).fit(),
             lambda: lmfit.Model(response).fit(y, x=x, **START),
         ),
-        # lmfit has no such curve, so it is handed a rough start.
+        # lmfit has no search and no such curve, so it is handed a rough start.
+        "names alone": (
+            lambda: from_formula(f"y ~ {EXPRESSION}", data, list(START)).fit(),
+            lambda: lmfit.models.ExpressionModel(EXPRESSION).fit(y, x=x, **START),
+        ),
         "gompertz(x)": (
             lambda: from_formula("y ~ gompertz(x)", data).fit(),
             lambda: lmfit.models.ExpressionModel("a*exp(-b*c**x)").fit(y, x=x, a=5, b=-3, c=0.5),
@@ -44,8 +48,8 @@ CASES = [
         f"n = {n:,}",
         "lmfit",
         partial(prepare, way, n),
-        1 if way == "formula" else None,
+        1 if way == "formula" or (way == "function" and n <= 200) else None,
     )
-    for way in ("formula", "function", "gompertz(x)")
-    for n in (200, 200_000)
+    for way in ("formula", "function", "names alone", "gompertz(x)")
+    for n in (20, 200, 200_000)
 ]
