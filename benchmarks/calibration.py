@@ -5,20 +5,17 @@
 Prints the Markdown tables of docs/calibration.md, and exits with 1 if a target is missed.
 """
 
-import argparse
 import sys
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 import pandas as pd
-from joblib import Parallel, delayed
 
 from benchmarks import designs as dg
 from benchmarks.designs import Design
+from benchmarks.studies import Tables, at_least, at_most, measure, read_arguments
 from statsmodels_zeta import ZetaTest
-
-_BATCH = 50
 
 
 def analyse(design, rng, **options):
@@ -28,44 +25,14 @@ def analyse(design, rng, **options):
     factors = frame.columns[len(frame.columns) - design.factors :]
     frame = frame.astype(dict.fromkeys(factors, "category"))
     region = design.inside(x) if design.unit_region else None
-    test = ZetaTest(design.model(y, x), covariates=frame, region=region)
+    test = ZetaTest(design.model(y, x), covariates=frame, region=region, resid=design.resid)
     return test.fit(**declared | options)
-
-
-def _batch(design, runs):
-    rows = []
-    for run in runs:
-        # Each cell has its own stream, so that luck is not shared between them.
-        res = analyse(design, np.random.default_rng([run, design.n, *design.name.encode()]))
-        rows.append((res.zeta2, res.upper_bound(), *res.conf_int(), res.conf_int(0.1)[0]))
-    return rows
 
 
 def simulate(design, runs, jobs=1):
     """Return the measures of one design."""
-    truth = design.truth
-    batches = (range(first, min(first + _BATCH, runs)) for first in range(0, runs, _BATCH))
-    found = Parallel(jobs)(delayed(_batch)(design, batch) for batch in batches)
-    estimate, bound, low, high, least = np.concatenate(found).T
-    return {
-        "truth": truth,
-        "mean": estimate.mean(),
-        "RMSE": np.sqrt(np.mean((estimate - truth) ** 2)),
-        "mean bound": bound.mean(),
-        "coverage": np.mean(bound >= truth),
-        "two-sided": np.mean((low <= truth) & (truth <= high)),
-        "false alarms": np.mean(low > 0) if truth == 0 else np.nan,
-        "adequate": np.mean(bound < 0.05),
-        "inadequate": np.mean(least > 0.05),
-    }
-
-
-def at_least(**limits):
-    return {name.replace("_", " "): (limit, np.inf) for name, limit in limits.items()}
-
-
-def at_most(**limits):
-    return {name.replace("_", " "): (-np.inf, limit) for name, limit in limits.items()}
+    key = design.n, *design.name.encode()
+    return measure(partial(analyse, design), design.truth, key, runs, jobs)
 
 
 def sine(x):
@@ -131,6 +98,9 @@ def dependent_cells():
         dg.SpatialDesign("field, x is a field", 600, dg.normal, sine, along_axis=False),
     ]
     yield from _right_and_wrong(designs, [0.1, 0.4], 0.9, 0.04, 0.08)
+    undeclared = Design("undeclared clusters", 600, dg.by_cluster, sine, dg.clustered)
+    yield undeclared, at_most(false_alarms=0.1)
+    yield replace(undeclared, index=0.4), at_least(coverage=0.9)
     lagged = dg.LaggedDesign("lagged response", 600, departure=lambda y: np.sin(2 * y), size=0)
     yield lagged, at_most(mean=0.04, false_alarms=0.08)
     yield replace(lagged, size=0.7), at_least(coverage=0.9)
@@ -170,10 +140,15 @@ def two_sided_cells():
 
 
 def link_cells():
-    for name in ("logit", "Poisson with exposure"):
+    kinds = {
+        "logit": "auto",
+        "Poisson with exposure": "auto",
+        "the same, response scale": "response",
+    }
+    for name, resid in kinds.items():
         for size in (0, 0.8, 2):
-            design = dg.LinkDesign(name, 1000, size=size, poisson=name != "logit")
-            yield design, at_least(coverage=0.92)
+            design = dg.LinkDesign(name, 1000, size=size, resid=resid, poisson=name != "logit")
+            yield design, at_least(coverage=0.92) if size else at_most(false_alarms=0.07)
 
 
 def hard_cells():
@@ -201,7 +176,21 @@ def hard_cells():
             factors=3,
         ),
         Design("AR(0.6), short trend", 100, dg.trend, errors=partial(dg.serial, rho=0.6)),
-        Design("undeclared clusters", 600, dg.by_cluster, sine, dg.clustered),
+        Design(
+            "AR(4) with a root of 0.96, trend",
+            600,
+            dg.trend,
+            errors=partial(dg.filtered, polynomial=[1, -0.5, 0, 0, -0.4]),
+        ),
+        Design(
+            "seasonal AR(12), trend",
+            600,
+            dg.trend,
+            errors=partial(dg.filtered, polynomial=[1, *[0] * 11, -0.7]),
+        ),
+        Design(
+            "two random walks", 500, dg.random_walk, errors=partial(dg.filtered, polynomial=[1, -1])
+        ),
     ]
     return ((design, {}) for design in designs)
 
@@ -219,27 +208,33 @@ STUDIES = {
 }
 
 
+def seen_tail(runs):
+    """Return how often x² under a log-normal x is validated, if the rows themselves refute it."""
+    design = next(d for d, _ in hard_cells() if d.name == "x², log-normal(0, 1) x")
+    validated = []
+    for run in range(runs):
+        x = design.draw(np.random.default_rng([run, 1]))[1]
+        misfit = design.model(design.scale * design.departure(x), x).ssr / design.n
+        if misfit / (1 + misfit) > 0.05:
+            validated.append(analyse(design, np.random.default_rng([run, 1])).verdict == "adequate")
+    return {"samples": len(validated), "adequate": np.mean(validated)}
+
+
 def main():
-    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--runs", type=int, default=1000, help="a quarter of it where no target")
-    parser.add_argument("--only", default="", help="run the studies whose title has this word")
-    parser.add_argument("--jobs", type=int, default=-1)
-    arguments, misses = parser.parse_args(), 0
+    arguments, tables = read_arguments(__doc__, 1000), Tables()
     for title, (cells, columns) in STUDIES.items():
         if arguments.only.lower() not in title.lower():
             continue
-        print(f"\n### {title}\n\n| design | {' | '.join(columns)} |\n|---|{'--:|' * len(columns)}")
+        tables.start(title, columns)
         for design, targets in cells():
-            found = simulate(design, arguments.runs // (1 if targets else 4), arguments.jobs)
+            runs = arguments.runs if targets else min(arguments.runs, 250)
+            found = simulate(design, runs, arguments.jobs)
             found["of Table 2"] = 1.05 * found["RMSE"] / targets.get("RMSE", (0, np.nan))[1]
-            text = {name: "" if np.isnan(x) else f"{x:.3f}" for name, x in found.items()}
-            for name, (low, high) in targets.items():
-                if not low <= found[name] <= high:
-                    text[name], misses = f"**{text[name]}**", misses + 1
-            text["n"] = f"{design.n:,}"
-            print(f"| {design.name} | {' | '.join(text[name] for name in columns)} |", flush=True)
-    print(f"\nTargets missed, in bold: {misses}.")
-    return int(misses > 0)
+            tables.row(design.name, found | {"n": design.n}, targets)
+    if arguments.only.lower() in "a tail that was seen":
+        tables.start("A tail that was seen", ["samples", "adequate"])
+        tables.row("x², log-normal(0, 1) x", seen_tail(2 * arguments.runs), at_most(adequate=0.05))
+    return tables.finish()
 
 
 if __name__ == "__main__":

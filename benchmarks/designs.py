@@ -92,6 +92,14 @@ def serial(rng, x, rho=0.8):
     return autoregression(rng, len(x), rho)
 
 
+def filtered(rng, x, polynomial):
+    return lfilter([1], polynomial, rng.normal(size=len(x) + 500))[500:]
+
+
+def random_walk(rng, n):
+    return rng.normal(size=(n, 1)).cumsum(axis=0)
+
+
 def garch(rng, x):
     shocks, variance = rng.normal(size=len(x) + 200), 1.0
     for t, shock in enumerate(shocks):
@@ -126,6 +134,7 @@ class Design:
     size: float | None = None
     sd: float = 1.0
     factors: int = 0
+    resid: str = "auto"
     unit_region: bool = False
     options: dict = field(default_factory=dict)
 
@@ -232,7 +241,9 @@ class LinkDesign(Design):
     def truth(self):
         y, x, _ = self.draw(np.random.default_rng(12345), 400_000)
         fitted = self.model(y, x).predict()
-        return np.mean((self._mean(x) - fitted) ** 2) / np.mean((y - fitted) ** 2) * bool(self.size)
+        weights = 1 / fitted if self.poisson and self.resid == "auto" else np.ones(len(y))
+        misfit = weights @ (self._mean(x) - fitted) ** 2
+        return misfit / (weights @ (y - fitted) ** 2) * bool(self.size)
 
 
 def paper_design(d, size, sd, n=200, errors=white):

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.signal import lfilter
 
-from statsmodels_zeta.dependence.detection import detect_serial
+from statsmodels_zeta.dependence.autocorrelation import detect_serial
 
 
 def autoregression(rng, nobs, rho):

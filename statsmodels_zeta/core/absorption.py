@@ -115,6 +115,10 @@ class Absorption:
         places = np.repeat(labels, sets), self._levels.ravel()
         return sparse.csr_array((np.repeat(values, sets), places), (labels.max() + 1, self._count))
 
+    def explained(self, vector: FloatArray, groups: IntArray) -> FloatArray:
+        """Return what the sets, each alone, explain of ``vector`` cut down to each group."""
+        return self.tabulate(groups, vector * self._loadings).power(2) @ self._inverse
+
     @cached_property
     def rank(self) -> int:
         """The number of independent columns.
@@ -301,7 +305,7 @@ class Within:
         weights = fit.prior_weights
         if fit.frequencies is not None:
             weights = fit.frequencies * (1 if weights is None else weights)
-        return cls(fit.absorbed, weights, fit.absorbed_slope)
+        return cls(fit.absorbed, weights, fit.link_slope)
 
     def reweighted(self, extra: FloatArray) -> "Within":
         """Return the transformation with the weights multiplied by ``extra``."""

@@ -121,8 +121,8 @@ class MeanFit:
     absorbed : tuple of Covariate
         Factors whose effects are in ``fitted``, but not in ``params`` or ``jacobian``. The
         Jacobian is not demeaned, whereas ``sensitivity`` and ``refit`` allow for the effects.
-    absorbed_slope : ndarray or None
-        The derivative of ``fitted`` in each row's effect; None for 1.
+    link_slope : ndarray or None
+        The derivative of ``fitted`` in the linear predictor, and so in an effect; None for 1.
     scale_name : {"response", "Pearson", "exceedance"}
         For the last, ``response`` tells whether a row exceeds the fitted τ-quantile, and
         ``fitted`` is 1 − τ.
@@ -158,7 +158,7 @@ class MeanFit:
     notes: tuple[str, ...] = ()
     is_time_series: bool = False
     absorbed: tuple[Covariate, ...] = ()
-    absorbed_slope: FloatArray | None = None
+    link_slope: FloatArray | None = None
     scale_name: str = "response"
     unit_variance: FloatArray | None = None
     index_values: FloatArray | None = None

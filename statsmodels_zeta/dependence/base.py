@@ -2,11 +2,39 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
+from statsmodels_zeta.core import tuning
 from statsmodels_zeta.core.arrays import FloatArray, IntArray, as_floats, as_ints
 from statsmodels_zeta.core.compute import group_totals, row_blocks, serial_blas
+
+
+class Partition(NamedTuple):
+    """Each row's group, or None if each row is its own.
+
+    With several partitions, pairs that two of them hold are taken out once, with ``sign`` −1.
+    """
+
+    codes: IntArray | None
+    sign: int = 1
+
+    def totals(self, vectors: FloatArray) -> FloatArray:
+        """Sum each row of ``vectors`` by group."""
+        if self.codes is None:
+            return vectors
+        return group_totals(self.codes, as_floats(vectors), int(self.codes.max()) + 1)
+
+    def by_row(self, values: FloatArray) -> FloatArray:
+        """Repeat each group's entry, along the last axis, for its rows."""
+        return values if self.codes is None else values.take(self.codes, axis=-1)
+
+
+def unit_partitions(units: IntArray | None) -> list[Partition]:
+    """Return a panel's units, if there are enough of them to be left out one at a time."""
+    is_many = units is not None and units.max() + 1 >= tuning.MANY_LEVELS
+    return [Partition(units if is_many else None)]
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -17,9 +45,12 @@ class Dependence(ABC):
     ----------
     cov_type : str
         The name that results report.
+    evidence : str
+        What suggested it, if it is only a cautious reading: "order", "panel" or "ties".
     """
 
     cov_type: str
+    evidence: str = ""
 
     @property
     @abstractmethod
@@ -40,6 +71,20 @@ class Dependence(ABC):
     def groups(self) -> IntArray | None:
         """Each row's declared cluster or unit, as codes 0, 1, ..."""
         return None
+
+    @property
+    def partitions(self) -> list[Partition]:
+        """The groups within which errors may have any correlation."""
+        return [Partition(None)]
+
+    @property
+    def needs_correlation(self) -> bool:
+        """Whether errors are also correlated across those groups, which takes a model."""
+        return False
+
+    def with_units(self, units: IntArray) -> "Dependence":
+        """Return the dependence, given that the model has fixed effects for these units."""
+        return self
 
     def long_run(self, scores: FloatArray) -> FloatArray:
         """Return the k × k covariance of the column sums of n × k ``scores``.

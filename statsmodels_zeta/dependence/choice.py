@@ -12,13 +12,12 @@ import numpy as np
 
 from statsmodels_zeta.core.arrays import FloatArray, IntArray, as_ints
 from statsmodels_zeta.core.checks import check_choice, check_count, check_keys
-from statsmodels_zeta.core.compute import serial_blas
 from statsmodels_zeta.core.records import MeanFit
 from statsmodels_zeta.dependence import labels
 from statsmodels_zeta.dependence.base import Dependence, Independent, group_sums
 from statsmodels_zeta.dependence.block_length import whole_length
 from statsmodels_zeta.dependence.clustered import Clustered
-from statsmodels_zeta.dependence.detection import detect_serial
+from statsmodels_zeta.dependence.evidence import is_timed, serial_evidence
 from statsmodels_zeta.dependence.serial import GroupSum, Serial, time_order
 from statsmodels_zeta.dependence.spatial import MOST_AXES, Spatial
 
@@ -27,8 +26,6 @@ Builder = Callable[..., Dependence]
 _VARIANCES: dict[str, tuple[Builder, dict[str, bool]]] = {}
 _ALIASES = dict.fromkeys(["nonrobust", "HC0", "HC1", "HC2", "HC3"], "iid")
 _FEWEST_GROUPS = 4
-_MANY_PARAMETERS = 10
-_SEED = 8_675_211  # unlikely to be the one that simulated the user's data
 
 # Weights as functions of lag / (maxlags + 1). Bartlett's need none.
 _KERNELS: dict[str, Callable[[FloatArray], FloatArray] | None] = {
@@ -76,6 +73,16 @@ def choose_dependence(
     return build(fit, noise, **options)
 
 
+def is_undeclared(fit: MeanFit, cov_type: str, cov_kwds: Mapping[str, Any] | None) -> bool:
+    """Whether neither the user nor the fit says how rows depend on each other."""
+    return str(cov_type).lower() == fit.cov_type == "auto" and not cov_kwds
+
+
+def is_independent(cov_type: str) -> bool:
+    """Whether the user says that rows are independent, so that nothing is to be inferred."""
+    return str(cov_type).lower() in ("iid", *map(str.lower, _ALIASES))
+
+
 def _variance(name: str) -> Callable[[Builder], Builder]:
     def register(build: Builder) -> Builder:
         options = list(signature(build).parameters.values())[2:]
@@ -95,7 +102,7 @@ def _block(
     fit: MeanFit, noise: FloatArray | None, block_length: Any = None, time: Any = None
 ) -> Dependence:
     times = _series_times(fit, time)
-    length, autocorrelated = _serial_length(fit, noise, time_order(times), block_length is None)
+    length, autocorrelated = _serial_length(fit, noise, times, time, block_length is None)
     if block_length is not None:
         length = check_count("block_length", block_length)
         _check_reach("block_length", length, max(1, fit.nobs // 2), "half of the rows")
@@ -114,7 +121,7 @@ def _hac(
     time: Any = None,
 ) -> Dependence:
     times = _series_times(fit, time)
-    length, autocorrelated = _serial_length(fit, noise, time_order(times), maxlags is None)
+    length, autocorrelated = _serial_length(fit, noise, times, time, maxlags is None)
     if maxlags is not None:
         length = check_count("maxlags", maxlags, 0) + 1
         _check_reach("maxlags", maxlags, fit.nobs // 2, "half of the rows")
@@ -231,32 +238,15 @@ def _times_within(units: IntArray, positions: IntArray) -> IntArray:
 
 
 def _serial_length(
-    fit: MeanFit, noise: FloatArray | None, order: IntArray | slice, automatic: bool
+    fit: MeanFit, noise: FloatArray | None, times: IntArray, time: Any, automatic: bool
 ) -> tuple[int, bool]:
     """Return the automatic length, if it is wanted, and whether the errors are autocorrelated."""
-    resid = fit.resid[order]
-    errors = None if noise is None else noise[order]
-    variables = [covariate.values for covariate in fit.covariates] or list(fit.jacobian.T)
-    covariates = [values[order] for values in variables]
-    found = detect_serial(fit.response[order], resid, covariates, errors)
-    if found.levels and len(fit.params) >= max(_MANY_PARAMETERS, fit.nobs / 100):
-        # Fixed effects alone make neighbouring residuals negatively correlated.
-        restored = _absorbed_noise(fit)[order]
-        whole = None if errors is None else errors + restored
-        found = detect_serial(fit.response[order], resid + restored, covariates, whole)
+    order = time_order(times)
+    found = serial_evidence(fit, noise, order, time is not None or is_timed(fit))
     if not (automatic and any(found)):
         return 1, found.levels
-    series = resid if errors is None or found.misfit else errors
+    series = (fit.resid if noise is None or found.misfit else noise)[order]
     return max(2, whole_length(series, series**2)), found.levels
-
-
-def _absorbed_noise(fit: MeanFit) -> FloatArray:
-    """Draw the like of what the parameters took out of independent errors."""
-    design = fit.jacobian / np.maximum(np.abs(fit.jacobian).max(axis=0), 1e-300)
-    spread = np.sqrt(np.sum(fit.resid**2) / max(fit.nobs - len(fit.params), 1))
-    draws = np.random.default_rng(_SEED).normal(0, spread, fit.nobs)
-    with serial_blas():
-        return design @ np.linalg.lstsq(design.T @ design, draws @ design, rcond=1e-12)[0]
 
 
 def _lagged(

@@ -6,9 +6,10 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from statsmodels_zeta.core.arrays import FloatArray, IntArray
+from statsmodels_zeta.core.arrays import FloatArray, IntArray, as_ints
 from statsmodels_zeta.dependence.base import (
     Dependence,
+    Partition,
     deal_groups,
     group_sums,
     is_positive,
@@ -31,10 +32,13 @@ class Clustered(Dependence):
     second : ndarray or None
         The codes of a second way of clustering. Multipliers and folds follow the way that has
         fewer clusters.
+    name : str
+        The variable behind clusters that were inferred.
     """
 
     codes: IntArray
     second: IntArray | None = None
+    name: str = ""
     cov_type: str = "cluster"
 
     @property
@@ -63,6 +67,14 @@ class Clustered(Dependence):
     def _cells(self) -> IntArray:
         first, second = self.ways
         return pd.factorize(first * (second.max() + 1) + second)[0]
+
+    @property
+    def partitions(self) -> list[Partition]:
+        ways = list(map(Partition, self.ways))
+        if self.second is None:
+            return ways
+        is_one_each = self._cells.max() + 1 == len(self.codes)
+        return [*ways, Partition(None if is_one_each else as_ints(self._cells), -1)]
 
     def _centred_long_run(self, scores: FloatArray) -> FloatArray:
         total = np.sum([_one_way(codes, scores) for codes in self.ways], axis=0)

@@ -13,6 +13,7 @@ from functools import cached_property, partial, singledispatch
 from typing import Protocol
 
 import numpy as np
+from scipy import fft
 from scipy.optimize import nnls
 
 from statsmodels_zeta.core.arrays import FloatArray, IntArray, as_floats, as_ints
@@ -40,10 +41,6 @@ class Pattern(Protocol):
     def match(self, sums: FloatArray) -> Operator:
         """Return the correlation whose expected ``sums`` are nearest, for unit variances."""
 
-    @property
-    def tied(self) -> Operator | None:
-        """The correlation if rows that share a group or a place had one error between them."""
-
 
 @dataclass(frozen=True, eq=False)
 class Shapes:
@@ -51,7 +48,6 @@ class Shapes:
 
     shapes: Sequence[Operator]
     gram: FloatArray
-    tied: Operator | None
 
     def sums(self, left: FloatArray, right: FloatArray) -> FloatArray:
         return np.array([np.vdot(left, shape(right)) for shape in self.shapes])
@@ -66,6 +62,8 @@ class Shapes:
 @dataclass(frozen=True, eq=False)
 class Lags:
     """A correlation a·ρ^lag + b between rows of a unit: an ARMA(1, 1), with unit effects.
+
+    A single series gets a longer autoregression instead, if its long-run variance is larger.
 
     Attributes
     ----------
@@ -130,6 +128,12 @@ class Lags:
             # A weak correlation that outlasts the series cannot be told from its mean.
             size[self._slowest < _DECAYS] = 0
         best = np.argmin(np.sum((rest - size[:, None] * shapes) ** 2, axis=1))
+        if self.units[-1] == 0 and len(lags) == self.most and lags[0] == 1:
+            # Seasons and slow alternation need more lags, which count if they add long-run noise.
+            reach = np.minimum(_DECAYS[best] / (1 - _DECAYS[best]), len(self.times))
+            longer = _autoregression(seen, pairs[0] / 2, int(np.ptp(self.times)))
+            if longer is not None and longer.sum() > size[best] * reach:
+                return partial(self._convolved, longer)
         parts = [(size[best], partial(self._decayed, _DECAYS[best]))]
         return partial(
             _combined, parts + [(floor[best], partial(self._decayed, 1.0))] * self.unit_effects
@@ -137,7 +141,17 @@ class Lags:
 
     def _decayed(self, decay: float, vectors: FloatArray) -> FloatArray:
         pooled = self._pooled(vectors)
-        spread = _decay(pooled, self._gaps, decay)
+        return self._unpooled(_decay(pooled, self._gaps, decay), pooled, vectors)
+
+    def _convolved(self, correlations: FloatArray, vectors: FloatArray) -> FloatArray:
+        pooled, places = self._pooled(vectors), self.times - self.times[0]
+        size = fft.next_fast_len(int(places[-1]) + len(correlations) + 1, real=True)
+        grid = np.zeros((len(pooled), size))
+        grid[:, places] = pooled
+        gain = 2 * fft.rfft(np.append(0, correlations), size).real
+        return self._unpooled(fft.irfft(fft.rfft(grid) * gain, size)[:, places], pooled, vectors)
+
+    def _unpooled(self, spread: FloatArray, pooled: FloatArray, vectors: FloatArray) -> FloatArray:
         return (
             spread if self.cells is None else (spread + pooled).take(self.cells, axis=1) - vectors
         )
@@ -147,11 +161,26 @@ class Lags:
         """The time since the row before, or 0 where a unit starts; with a 0 at each end."""
         return as_ints(np.concatenate([[0], np.diff(self.times) * (np.diff(self.units) == 0), [0]]))
 
-    @property
-    def tied(self) -> Operator | None:
-        if self.unit_effects:
-            return partial(self._decayed, 1.0)
-        return partial(self._decayed, 0.0) if self._pairs[0] > 0.5 else None
+
+def _autoregression(seen: FloatArray, pairs: float, span: int) -> FloatArray | None:
+    """Return the correlations at lags 1 to ``span`` of the autoregression that BIC chooses.
+
+    Return None if that has at most one lag, or if the series is mostly gaps.
+    """
+    from scipy.signal import lfilter
+    from statsmodels.tsa.stattools import levinson_durbin
+
+    with np.errstate(all="ignore"):
+        *_, partials, _, coefficients = levinson_durbin(np.append(1, seen), len(seen), isacov=True)
+    partials = partials[1:][np.cumprod(np.abs(partials[1:]) < 1) > 0]
+    order = int(np.argmin(np.cumsum([0, *(pairs * np.log1p(-(partials**2)) + np.log(pairs))])))
+    # Later lags may fit the very gap that the smoother left at low frequencies, so are optional.
+    order = int(np.argmax(np.cumsum([0, *np.arctanh(partials[:order])])))
+    if order < 2 or span > 4 * pairs:
+        return None
+    polynomial, known = np.append(1, -coefficients[1 : order + 1, order]), np.append(1, seen)
+    start = np.convolve(polynomial, known[: order + 1])[: order + 1]
+    return np.asarray(lfilter(start, polynomial, np.arange(span + 1) == 0)[1:])
 
 
 @singledispatch
@@ -197,7 +226,7 @@ def _spatial(dependence: Spatial, used: FloatArray, model: FloatArray) -> Patter
     )
     probes = probes[:, np.argsort(np.lexsort(dependence.coords.T))] * used
     images = np.array([(shape(probes) * used).ravel() for shape in shapes])
-    return Shapes(shapes, images @ images.T / len(probes), shapes[min(1, len(shapes) - 1)])
+    return Shapes(shapes, images @ images.T / len(probes))
 
 
 def _clusters(ways: Sequence[IntArray], used: FloatArray, model: FloatArray) -> Pattern:
@@ -213,8 +242,8 @@ def _clusters(ways: Sequence[IntArray], used: FloatArray, model: FloatArray) -> 
     gram = np.array([[pairs(a, b) for a in free] for b in free]).reshape(len(free), len(free))
     shapes = [partial(_shared, codes) for codes in free]
     if not free:
-        return Shapes([np.zeros_like], np.ones((1, 1)), None)
-    return Shapes(shapes, gram, shapes[int(np.argmax(np.diag(gram)))])
+        return Shapes([np.zeros_like], np.ones((1, 1)))
+    return Shapes(shapes, gram)
 
 
 def _is_absorbed(codes: IntArray, used: FloatArray, model: FloatArray) -> bool:
@@ -227,22 +256,22 @@ def _is_absorbed(codes: IntArray, used: FloatArray, model: FloatArray) -> bool:
 def fit_correlation(
     pattern: Pattern, resid: FloatArray, directions: FloatArray, is_exact: bool, count: int
 ) -> tuple[Operator, FloatArray]:
-    """Return the working correlation of ``count`` errors, from their projection's residuals.
+    """Return the working correlation Γ of ``count`` errors, from a smoother's residuals.
 
-    The outer products of ``directions`` add up to the projection: exactly, or in expectation.
-    They are returned too, multiplied by the correlation.
+    If ``is_exact``, the outer products of ``directions`` add up to the smoother S. Otherwise they
+    add up in expectation to 2S − S². They are returned too, multiplied by Γ.
     """
     seen = pattern.sums(resid[None], resid[None]) / (resid @ resid)
     operator, share = pattern.match(count * seen), 0.0
     for remaining in reversed(range(_MOST_ROUNDS)):
-        images = correlated(operator, directions)
-        before, share = share, min(0.9, np.vdot(directions, images) / count)
+        lost = images = correlated(operator, directions)
+        if is_exact:
+            # The smoother takes SΓ + ΓS − SΓS from Γ; with many rows, (2S − S²)Γ is near enough.
+            lost = 2 * images - images @ directions.T @ directions
+        before, share = share, min(0.9, np.vdot(directions, lost) / count)
         if abs(share - before) < (1e-3 * share if before else 2e-3) or not remaining:
             break
-        if is_exact:
-            # The projection P takes PR + RP − PRP from R; with many rows, PR is near enough.
-            images = 2 * images - images @ directions.T @ directions
-        operator = pattern.match(count * (1 - share) * seen + pattern.sums(directions, images))
+        operator = pattern.match(count * (1 - share) * seen + pattern.sums(directions, lost))
     return operator, images
 
 

@@ -77,14 +77,20 @@ def _time_steps(distinct: pd.Index) -> FloatArray:
     return np.diff(read_numbers("time", distinct.to_series()))
 
 
+def is_dated(rows: Rows) -> bool:
+    """Whether the rows are labelled by distinct dates or periods."""
+    labels = rows.labels
+    dated = isinstance(labels, pd.PeriodIndex) or labels.dtype.kind == "M"
+    return dated and not labels.hasnans and labels.is_unique
+
+
 def implied_periods(rows: Rows) -> IntArray:
     """Return each row's period from an index of distinct dates, or else from its position."""
     labels = rows.labels
-    dated = isinstance(labels, pd.PeriodIndex) or labels.dtype.kind == "M"
-    if not dated or labels.hasnans or not labels.is_unique:
+    if not is_dated(rows):
         return rows.positions
     if getattr(labels, "freq", None) is not None and isinstance(labels, pd.DatetimeIndex):
-        return rows.positions
+        return rows.positions if labels[0] < labels[-1] else rows.positions[-1] - rows.positions
     periods = read_periods(pd.Series(labels))
     if np.mean(np.diff(np.sort(periods)) == 1) >= _REGULAR_SHARE:
         return periods

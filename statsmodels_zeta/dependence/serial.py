@@ -1,6 +1,6 @@
 """Rows that depend on their neighbours in time: one series, a panel, or period sums."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -8,7 +8,14 @@ import numpy as np
 from statsmodels_zeta.core.arrays import FloatArray, IntArray, as_floats, as_ints
 from statsmodels_zeta.core.compute import compiled
 from statsmodels_zeta.core.errors import LimitError
-from statsmodels_zeta.dependence.base import Dependence, deal_groups, group_sums, is_positive
+from statsmodels_zeta.dependence.base import (
+    Dependence,
+    Partition,
+    deal_groups,
+    group_sums,
+    is_positive,
+    unit_partitions,
+)
 
 _MOST_PERIODS = 100_000_000
 _LENGTHS_IN_A_FOLD_BLOCK = 5
@@ -77,6 +84,14 @@ class Serial(Dependence):
     @property
     def groups(self) -> IntArray | None:
         return self.units
+
+    @property
+    def partitions(self) -> list[Partition]:
+        return unit_partitions(self.units)
+
+    @property
+    def needs_correlation(self) -> bool:
+        return (self.autocorrelated or self.declared) and self.partitions[0].codes is None
 
     def _centred_long_run(self, scores: FloatArray) -> FloatArray:
         scores, clock, length = as_floats(scores[self.order]), self.clock, self.length
@@ -166,6 +181,17 @@ class GroupSum(Dependence):
     @property
     def groups(self) -> IntArray | None:
         return self.units
+
+    @property
+    def partitions(self) -> list[Partition]:
+        return unit_partitions(self.units)
+
+    @property
+    def needs_correlation(self) -> bool:
+        return True
+
+    def with_units(self, units: IntArray) -> Dependence:
+        return replace(self, units=units) if self.units is None else self
 
     def _centred_long_run(self, scores: FloatArray) -> FloatArray:
         return self.periods.long_run(group_sums(self.codes, scores))

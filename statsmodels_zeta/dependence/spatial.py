@@ -92,6 +92,10 @@ class Spatial(Dependence):
         own = 1 / len(self.coords)
         return 1 / (own + (self.mean_weight - own) * (2 / 3) ** self.coords.shape[1]) - 1
 
+    @property
+    def needs_correlation(self) -> bool:
+        return True
+
     def _centred_long_run(self, scores: FloatArray) -> FloatArray:
         sums = self._tile_sums(scores)
         # Centring removes this share of the variance, as it does 1 / G with G clusters.

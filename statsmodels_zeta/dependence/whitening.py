@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from statsmodels_zeta.core.arrays import FloatArray, IntArray
+from statsmodels_zeta.dependence.autocorrelation import detect_serial
 from statsmodels_zeta.dependence.base import Dependence, Independent
-from statsmodels_zeta.dependence.detection import detect_serial
 from statsmodels_zeta.dependence.serial import Serial
 
 _STRONGEST = 0.97

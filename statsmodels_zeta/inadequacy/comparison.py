@@ -1,7 +1,8 @@
-"""Several models of one response, measured against the same noise."""
+"""Several models of one response, each measured on the covariates of them all."""
 
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,18 +11,17 @@ from statsmodels_zeta.adapters.fits.drafts import simplify
 from statsmodels_zeta.adapters.fits.reading import read_fit
 from statsmodels_zeta.adapters.rows import aligner_of
 from statsmodels_zeta.core.arrays import FloatArray, Seed
-from statsmodels_zeta.core.compute import serial_blas
+from statsmodels_zeta.core.compute import serial_blas, thread_map
 from statsmodels_zeta.core.errors import NoCovariatesError
 from statsmodels_zeta.core.records import Covariate, MeanFit
-from statsmodels_zeta.inadequacy.analysis import estimate_index, narrow_covariates
+from statsmodels_zeta.inadequacy.analysis import Question
 from statsmodels_zeta.inadequacy.comparison_results import ComparisonResults, Entry
-from statsmodels_zeta.inadequacy.estimators.debiased import estimate_rivals
-from statsmodels_zeta.inadequacy.estimators.estimate import Estimate
 from statsmodels_zeta.inadequacy.options import Options
 from statsmodels_zeta.inadequacy.region import read_region
 from statsmodels_zeta.inadequacy.results import ZetaResults
-from statsmodels_zeta.inadequacy.sample import Sample, prepare_sample
-from statsmodels_zeta.inadequacy.snapshot import model_fields, take_snapshot
+from statsmodels_zeta.inadequacy.sample import Sample, refitted
+
+_THREADED_ROWS = 20_000
 
 
 def compare(
@@ -30,6 +30,7 @@ def compare(
     *,
     covariates: Any = None,
     region: Any = None,
+    resid: str = "auto",
     method: str = "debiased",
     smoother: Any = "auto",
     bandwidth: Any = "cv",
@@ -42,14 +43,14 @@ def compare(
 ) -> ComparisonResults:
     """Rank models of the same response and rows, nested or not, by their index.
 
-    All are measured on the union of their covariates, at one bandwidth.
+    Each gets the result that :class:`ZetaTest` gives it on the union of their covariates.
 
     Parameters
     ----------
     models : dict or list
         Fits or formulas, by name. A list is named by its formulas.
-    data, covariates, region
-        As for :class:`ZetaTest`.
+    data, covariates, region, resid
+        As for :class:`ZetaTest`. Pearson residuals all use the best such model's variances.
     method, smoother, bandwidth, degree, kernel, cov_type, cov_kwds, tolerance, rng
         As for :meth:`ZetaTest.fit`.
 
@@ -70,38 +71,54 @@ def compare(
     options = Options(
         method, smoother, bandwidth, degree, kernel, cov_type, cov_kwds, tolerance, rng
     )
-    fits = _read_all(models, data, covariates)
+    fits = _read_all(models, data, covariates, resid)
     _check_alike(fits)
     names = sorted(fits, key=lambda name: _adjusted_error(fits[name]))
-    best = _with_union(fits[names[0]], fits, covariates is not None)
+    is_chosen, ranked = covariates is not None, [fits[name] for name in names]
+    best = next((fit for fit in ranked if fit.unit_variance is not None), ranked[0])
     if options.cov_type == "auto":
         best = _with_dependence(best, fits)
+    union, notes = (best.covariates, ()) if is_chosen else _union(fits)
+    weights = read_region(region, replace(best, covariates=union))
+    questions = [
+        Question(refitted(_like(fit, best, union, notes), weights), weights, "mean", is_chosen)
+        for fit in ranked
+    ]
+    run = thread_map if best.nobs > _THREADED_ROWS else map
     with serial_blas():
-        first = prepare_sample(best, read_region(region, best), options.method == "debiased")
-        first = narrow_covariates(first, options, covariates is not None)
-        samples = [first, *(first.with_model(fits[name]) for name in names[1:])]
-        estimates = _estimate_all(samples, options)
-        shared, tables = take_snapshot(first, best.rows, "mean"), aligner_of(best.rows).tables
-        entries = {}
-        for name, sample, estimate in zip(names, samples, estimates, strict=True):
-            snapshot, fit = replace(shared, **model_fields(sample)), fits[name]
-            results = ZetaResults(snapshot, estimate, options, tables)
-            mse = _squared_error(fit) / fit.nobs
-            entries[name] = Entry(results, snapshot, estimate, mse, fit.aic, fit.bic)
-    return ComparisonResults(entries)
+        found = list(run(partial(ZetaResults.of, options=options), questions))
+        if options.method != "debiased" and options.regressor is None:
+            # A good model's own bandwidth is wide, and would hide the misfit of the others.
+            options = replace(options, bandwidth=np.min([each.bandwidth for each in found], axis=0))
+            found = list(run(partial(ZetaResults.of, options=options), questions))
+    return ComparisonResults(
+        {
+            name: Entry(results, _mean_squared_error(fits[name]), fits[name].aic, fits[name].bic)
+            for name, results in zip(names, found, strict=True)
+        }
+    )
 
 
-def _estimate_all(samples: list[Sample], options: Options) -> list[Estimate]:
-    if options.method == "debiased":
-        return estimate_rivals(samples, options)
-    found = [estimate_index(sample, options) for sample in samples]
-    if options.regressor is None:
-        # A good model's own bandwidth is wide, and would hide the misfit of the others.
-        options = replace(options, bandwidth=np.min([each.bandwidth for each in found], axis=0))
-    return [estimate_index(sample, options, found[0].dependence) for sample in samples]
+def _like(
+    fit: MeanFit, best: MeanFit, union: tuple[Covariate, ...], notes: tuple[str, ...]
+) -> MeanFit:
+    """Give a model the covariates, the weights and the dependence that all of them share."""
+    if fit.sensitivity is None and fit.unit_variance is not best.unit_variance:
+        # Under another model's weights it is no least-squares fit, and is measured as it stands.
+        own = Sample(fit)
+        inverse: Any = np.linalg.pinv(own.scaled(own.jacobian.T))
+        fit = replace(fit, sensitivity=partial(np.asarray, own.scaled(inverse.T).T))
+    absorbed = {c.name for c in fit.absorbed} - {c.name for c in fit.covariates}
+    shared = ("weights", "unit_variance", "scale_name", "cov_type", "cov_kwds", "rows")
+    return replace(
+        fit,
+        **{name: getattr(best, name) for name in shared},
+        covariates=tuple(c for c in union if c.name not in absorbed) or union,
+        notes=tuple(dict.fromkeys(fit.notes + notes)),
+    )
 
 
-def _read_all(models: Any, data: Any, covariates: Any) -> dict[Hashable, MeanFit]:
+def _read_all(models: Any, data: Any, covariates: Any, resid: str) -> dict[Hashable, MeanFit]:
     if isinstance(models, str) or not isinstance(models, Iterable):
         raise TypeError(
             f"models must be a dict or a list of fits, received {type(models).__name__}"
@@ -111,9 +128,9 @@ def _read_all(models: Any, data: Any, covariates: Any) -> dict[Hashable, MeanFit
     fits: dict[Hashable, MeanFit] = {}
     for key, model in pairs:
         try:
-            fit = read_fit(model, data, covariates=covariates)
+            fit = read_fit(model, data, covariates=covariates, resid=resid)
         except NoCovariatesError:
-            fit = read_fit(model, data, need_covariates=False)
+            fit = read_fit(model, data, need_covariates=False, resid=resid)
         except (TypeError, ValueError) as error:
             error.add_note(f"This is model {key!r} of the comparison.")
             raise
@@ -136,48 +153,59 @@ def _check_alike(fits: Mapping[Hashable, MeanFit]) -> None:
                     f"{pair} were fitted on different rows ({first.nobs} and {fit.nobs}), or in "
                     "another order; drop incomplete rows first, and fit all on one frame"
                 )
-        if not _same(fit.response, first.response):
+        if "exceedance" in (fit.scale_name, first.scale_name):
+            if fit.response_name != first.response_name or not _same(fit.fitted, first.fitted):
+                raise ValueError(
+                    f"{pair} are not models of the same quantile of one response, so their "
+                    "residuals are not comparable; run ZetaTest on each"
+                )
+        elif not _same(fit.response, first.response):
             raise ValueError(
                 f"{pair} have different responses ({first.response_name} and "
                 f"{fit.response_name}), whose residuals are not comparable; run ZetaTest on each"
             )
-        if not (_same(fit.weights, first.weights) and _same(fit.frequencies, first.frequencies)):
+        if not (
+            _same(fit.prior_weights, first.prior_weights)
+            and _same(fit.frequencies, first.frequencies)
+        ):
             raise ValueError(f"{pair} have different weights; fit all with the same ones")
 
 
 def _same(left: FloatArray | None, right: FloatArray | None) -> bool:
     if left is None or right is None:
         given = left if right is None else right
-        return given is None or bool(np.all(given == 1))
-    return np.array_equal(left, right) or np.allclose(left, right, 0, 1e-7 * np.ptp(left))
+        return given is None or np.allclose(given, 1)
+    return np.array_equal(left, right) or np.allclose(left, right, 1e-12, 1e-7 * np.ptp(left))
 
 
-def _squared_error(fit: MeanFit) -> float:
-    weighted = fit.resid
-    for weights in (fit.weights, fit.frequencies):
-        weighted = weighted if weights is None else weighted * weights
-    return float(np.einsum("i,i", weighted, fit.resid))
+def _mean_squared_error(fit: MeanFit) -> float:
+    weights = fit.prior_weights
+    squares = fit.resid**2 if weights is None else weights * fit.resid**2
+    return float(np.average(squares, weights=fit.frequencies))
 
 
 def _adjusted_error(fit: MeanFit) -> float:
-    return _squared_error(fit) / max(fit.nobs - len(fit.params), 1)
+    count = len(fit.params) + sum(factor.level_count for factor in fit.absorbed)
+    return _mean_squared_error(fit) / max(1 - count / fit.nobs, 1 / fit.nobs)
 
 
-def _with_union(best: MeanFit, fits: Mapping[Hashable, MeanFit], is_chosen: bool) -> MeanFit:
-    """Give the best fit every covariate that any model uses."""
+def _union(fits: Mapping[Hashable, MeanFit]) -> tuple[tuple[Covariate, ...], tuple[str, ...]]:
+    """Return every variable that a model uses, absorbed or not, and notes on those left out."""
     union: dict[str, Covariate] = {}
     for key, fit in fits.items():
-        for covariate in () if is_chosen else fit.covariates:
+        for covariate in fit.covariates:
             known = union.get(covariate.name)
             if known is not None and not np.array_equal(known.values, covariate.values):
                 covariate = replace(covariate, name=f"{covariate.name} ({key})")
             union.setdefault(covariate.name, covariate)
-    if {covariate.name for covariate in best.covariates} < set(union):
-        found, notes = simplify(list(union.values()))
-        best = replace(best, covariates=found, notes=best.notes + notes)
-    if not best.covariates:
+    found = tuple(union.values())
+    notes: tuple[str, ...] = ()
+    if all(len(fit.covariates) < len(union) for fit in fits.values()):
+        found, notes = simplify(list(found))
+    if not found:
         raise NoCovariatesError("no model has a covariate that varies; name some with covariates=")
-    return best
+    effects = {c.name: c for fit in fits.values() for c in fit.absorbed if c.name not in union}
+    return (*found, *effects.values()), notes
 
 
 def _with_dependence(best: MeanFit, fits: Mapping[Hashable, MeanFit]) -> MeanFit:

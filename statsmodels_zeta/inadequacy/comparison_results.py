@@ -1,6 +1,6 @@
 """The table, the paired differences and the plots of a comparison."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from math import copysign, inf, sqrt
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -9,16 +9,12 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtr, stdtrit
 
-from statsmodels_zeta.core.arrays import FloatArray
 from statsmodels_zeta.core.checks import check_fraction, check_keys
 from statsmodels_zeta.display.escaping import plot_text
 from statsmodels_zeta.display.intervals import plot_intervals
 from statsmodels_zeta.display.plots import draw_points, panels
 from statsmodels_zeta.display.summary import Summary
-from statsmodels_zeta.inadequacy.estimators.estimate import Estimate
-from statsmodels_zeta.inadequacy.estimators.inference import InvertedLaw
 from statsmodels_zeta.inadequacy.results import ZetaResults
-from statsmodels_zeta.inadequacy.snapshot import Snapshot
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -30,8 +26,6 @@ class Entry(NamedTuple):
     """One model of a comparison."""
 
     results: ZetaResults
-    snapshot: Snapshot
-    estimate: Estimate
     mse: float
     aic: float
     bic: float
@@ -79,21 +73,25 @@ class Difference:
         )
 
 
-def _paired_error(better: Entry, worse: Entry) -> tuple[FloatArray, float]:
-    """Return the influence values of a debiased difference, and its variance beyond theirs.
-
-    The difference is (1 − ζ²)(1 − r), for the better model's index and the ratio r of the models'
-    residual variations.
-    """
-    left, gap = 1 - better.results.zeta2, worse.results.zeta2 - better.results.zeta2
-    errors = np.zeros(len(better.snapshot.resid))
-    low, high = (entry.snapshot.sample().influence(0.0, errors) for entry in (better, worse))
-    influence = (left - gap) * (high - low) - gap / (left or 1) * better.estimate.influence
-    law, terms = better.estimate.law, better.estimate.terms or 1
-    assert isinstance(law, InvertedLaw)
-    # Between two right models, only the noise in their extra parameters is left.
-    extra = abs(better.snapshot.rank - worse.snapshot.rank) / terms
-    return influence, law.scatter * (gap**2 + extra * left * (left - gap))
+def _paired_variance(better: ZetaResults, worse: ZetaResults) -> tuple[float, float]:
+    """Return the variance of the difference of two indices, and its degrees of freedom."""
+    low, high = better._sample(), worse._sample()
+    first, second = better._estimate, worse._estimate
+    influence, variance = second.influence - first.influence, 0.0
+    if better.method == "debiased":
+        # The difference is (1 − ζ²)(1 − r), for the better model's index and the ratio r of the
+        # models' residual variations. The noise that both sieves fitted cancels as far as they
+        # overlap, and between two right models that in their extra parameters is left.
+        left, gap = 1 - better.zeta2, worse.zeta2 - better.zeta2
+        ratio = high.influence(0.0, 0 * high.resid) - low.influence(0.0, 0 * low.resid)
+        influence = (left - gap) * ratio - gap / (left or 1) * first.influence
+        shared = min(first.null_variance, second.null_variance)
+        extra = abs(low.span.rank - high.span.rank) / (first.terms or 1)
+        variance = left**2 * first.null_variance + (left - gap) ** 2 * second.null_variance
+        variance += (extra - 2) * left * (left - gap) * shared
+    # Where the models' residuals suggest different dependence, the more cautious reading counts.
+    dependence = min(first.dependence, second.dependence, key=lambda each: each.dof)
+    return variance + dependence.long_run(influence)[0, 0] / len(influence) ** 2, dependence.dof
 
 
 class ComparisonResults:
@@ -108,11 +106,11 @@ class ComparisonResults:
     """
 
     def __init__(self, entries: Mapping[Hashable, Entry]) -> None:
-        def rank(name: Hashable) -> tuple[float, float]:
-            law = entries[name].estimate.law
-            return law.estimate, law.centre if isinstance(law, InvertedLaw) else 0.0
-
-        self._entries = {name: entries[name] for name in sorted(entries, key=rank)}
+        # Estimates of 0 are ranked by their evidence against a right model.
+        order = sorted(
+            entries, key=lambda k: (entries[k].results.zeta2, -entries[k].results.pvalue_zero)
+        )
+        self._entries = {name: entries[name] for name in order}
         self.results = {name: entry.results for name, entry in self._entries.items()}
         self._best = next(iter(self._entries.values()))
         self.covariates, self.bandwidth = (
@@ -130,7 +128,7 @@ class ComparisonResults:
         """Return the models, best first. ``upper`` is the one-sided bound, and ``mse`` is RSS/n."""
         rows = [
             (res.zeta2, res.bse, res.upper_bound(alpha), mse, aic, bic, res.verdict)
-            for res, _, _, mse, aic, bic in self._entries.values()
+            for res, mse, aic, bic in self._entries.values()
         ]
         index = pd.Index(list(self.results), name="model", tupleize_cols=False)
         return pd.DataFrame(rows, index, ["zeta2", "bse", "upper", "mse", "aic", "bic", "verdict"])
@@ -141,16 +139,9 @@ class ComparisonResults:
         Their common noise cancels, so the interval is far narrower than the two apart suggest.
         """
         check_keys("difference", dict.fromkeys([a, b]), list(self.results))
-        first, second = self._entries[a], self._entries[b]
-        influence, variance = first.estimate.influence - second.estimate.influence, 0.0
-        if isinstance(first.estimate.law, InvertedLaw):
-            influence, variance = _paired_error(
-                *sorted([first, second], key=lambda e: e.results.zeta2)
-            )
-        dependence = first.estimate.dependence
-        variance += dependence.long_run(influence)[0, 0] / len(influence) ** 2
-        estimate = first.results.zeta2 - second.results.zeta2
-        return Difference((a, b), estimate, sqrt(max(variance, 0)), dependence.dof)
+        first, second = self[a], self[b]
+        variance, dof = _paired_variance(*sorted([first, second], key=lambda each: each.zeta2))
+        return Difference((a, b), first.zeta2 - second.zeta2, sqrt(max(variance, 0)), dof)
 
     def differences(self, alpha: float = 0.05) -> pd.DataFrame:
         """Return each other model's index less the best one's, with its interval."""
@@ -165,21 +156,22 @@ class ComparisonResults:
         """What the comparison shows, in one sentence."""
         best, table = next(iter(self.results)), self.differences()
         level = [str(name) for name in table.index[~(table["pvalue"] < 0.05)]]
-        rest = "every other model is clearly worse" if len(table) else "it has no rival"
+        rest = "every other model is clearly worse" if len(table) else "no other model was given"
         if level:
             rest = f"the data cannot tell it from {', '.join(level)}"
         return f"{best} has the least misfit and its verdict is {self[best].verdict}; {rest}."
 
     def summary(self, alpha: float = 0.05) -> Summary:
         """Return the ranked table, and the differences from the best model."""
-        best, snapshot, estimate = self._best[:3]
+        best = self._best.results
+        kinds = {each._estimate.dependence.description for each in self.results.values()}
         facts = [
-            ("Dep. Variable", snapshot.response_name),
+            ("Dep. Variable", best._inputs.response_name),
             ("Method", best.method),
-            ("Covariance Type", estimate.dependence.description),
-            ("Smoother", best.smoother),
+            ("Covariance Type", kinds.pop() if len(kinds) == 1 else "by model"),
+            ("Residuals", best._inputs.scale_name),
             ("No. Observations", best.nobs),
-            ("Rows dropped", snapshot.supplied - best.nobs),
+            ("Rows dropped", best._inputs.supplied - best.nobs),
             ("Tolerance", f"{best.tolerance:g}"),
         ]
         table = self.summary_frame(alpha)
@@ -190,9 +182,20 @@ class ComparisonResults:
         if len(table) > 1:
             differences = self.differences(alpha).map("{:.4f}".format)
             frames.append(differences.rename(columns={"difference": "less best"}))
-        widths = ", ".join(f"{name} ({width:.3g})" for name, width in self.bandwidth.items())
-        notes = [f"Smoothed on, with bandwidths: {widths}.", *estimate.notes, *snapshot.notes]
-        return Summary("Model Comparison", facts, frames, [*notes, self.conclusion])
+        names = best.covariates
+        if best.method != "debiased":
+            names = [f"{name} (bandwidth {width:.3g})" for name, width in self.bandwidth.items()]
+        notes = self._each(lambda results: (*results._estimate.notes, *results._reading.notes))
+        notes = [f"Smoothed on: {', '.join(names)}.", *notes, self.conclusion]
+        return Summary("Model Comparison", facts, frames, notes)
+
+    def _each(self, sentences: Callable[[ZetaResults], Sequence[str]]) -> list[str]:
+        """Say once what holds for all models, and the rest with each model's name."""
+        found = {name: sentences(results) for name, results in self.results.items()}
+        common = [
+            text for text in next(iter(found.values())) if all(text in x for x in found.values())
+        ]
+        return common + [f"{k}: {text}" for k in found for text in found[k] if text not in common]
 
     def plot(self, *, alpha: float = 0.05, ax: Any = None) -> "Figure":
         """Draw each model's index with its two-sided interval."""
@@ -204,24 +207,26 @@ class ComparisonResults:
         """Draw the fitted curves over the data, for models of one numeric covariate."""
         from scipy.interpolate import PchipInterpolator
 
-        snapshot = self._best.snapshot
-        covariate = snapshot.covariates[0]
-        if len(snapshot.covariates) > 1 or covariate.levels is not None:
+        fit = self._best.results._sample().fit
+        covariate = fit.covariates[0]
+        if len(fit.covariates) > 1 or covariate.levels is not None:
             raise ValueError(
                 f"curves need one numeric covariate, and the models have {self.covariates}; use "
                 "plot() on each model's results"
             )
+        if fit.scale_name == "exceedance" or any(r._inputs.absorbed for r in self.results.values()):
+            raise ValueError("curves need models of a mean, without absorbed effects; use plot()")
         names = list(self.results if models is None else models)
         check_keys("models", dict.fromkeys(names), list(self.results))
         figure, (panel,) = panels(1, ax)
-        draw_points(panel, covariate.decode(covariate.values), snapshot.response)
+        draw_points(panel, covariate.decode(covariate.values), fit.response)
         knots, rows = np.unique(covariate.values, return_index=True)
         grid = np.linspace(knots[0], knots[-1], _CURVE_POINTS)
         for k, name in enumerate(names):
-            fitted = (snapshot.response - self._entries[name].snapshot.resid)[rows]
+            fitted = (fit.response - self[name]._sample().resid)[rows]
             label = plot_text(f"{name} (ζ² = {self[name].zeta2:.3f})")
             curve = PchipInterpolator(knots, fitted)(grid)
             panel.plot(covariate.decode(grid), curve, ["-", "--", ":"][k // 3 % 3], label=label)
-        panel.set(xlabel=plot_text(covariate.name), ylabel=plot_text(snapshot.response_name))
+        panel.set(xlabel=plot_text(covariate.name), ylabel=plot_text(fit.response_name))
         panel.legend()
         return figure

@@ -4,17 +4,15 @@ from collections.abc import Mapping
 from typing import Any
 
 from statsmodels_zeta.adapters.fits.reading import read_fit
-from statsmodels_zeta.adapters.rows import aligner_of
 from statsmodels_zeta.core.arrays import Seed
 from statsmodels_zeta.core.checks import check_choice
 from statsmodels_zeta.core.compute import serial_blas
 from statsmodels_zeta.core.errors import NoCovariatesError
-from statsmodels_zeta.inadequacy.analysis import estimate_index, narrow_covariates
+from statsmodels_zeta.inadequacy.analysis import Question
 from statsmodels_zeta.inadequacy.options import Options
 from statsmodels_zeta.inadequacy.region import read_region
 from statsmodels_zeta.inadequacy.results import ZetaResults
-from statsmodels_zeta.inadequacy.sample import prepare_sample
-from statsmodels_zeta.inadequacy.snapshot import take_snapshot
+from statsmodels_zeta.inadequacy.sample import refitted
 from statsmodels_zeta.inadequacy.variance_target import variance_fit
 
 
@@ -24,7 +22,8 @@ class ZetaTest:
     Parameters
     ----------
     model : fit or str
-        A fitted model of a conditional mean, or a formula to fit by OLS.
+        A fitted model of a conditional mean or quantile, or a formula to fit by OLS. Fixed effects
+        after a bar, as in ``"y ~ x | firm + year"``, are absorbed.
     data : DataFrame, optional
         The data of a formula. With a fit, a frame in which to look up column names.
     covariates : list of str, DataFrame or array, optional
@@ -38,6 +37,9 @@ class ZetaTest:
     variance : array or str, optional
         With ``target="variance"``, the model's conditional variance on each row, such as a GARCH
         fit's. The default is a constant.
+    resid : {"auto", "response", "pearson"}
+        The residuals whose variation is shared out. ``"auto"`` is Pearson's for Poisson, negative
+        binomial, Gamma, inverse Gaussian and Tweedie models, and else the response's scale.
 
     See Also
     --------
@@ -69,20 +71,22 @@ class ZetaTest:
         region: Any = None,
         target: str = "mean",
         variance: Any = None,
+        resid: str = "auto",
     ) -> None:
         self.target = check_choice("target", target, ["mean", "variance"])
         if variance is not None and self.target == "mean":
             raise ValueError("variance= is a model of the variance, so it needs target='variance'")
-        self._is_chosen = covariates is not None
+        is_chosen = covariates is not None
         try:
-            self._fit = read_fit(model, data, covariates=covariates)
+            fit = read_fit(model, data, covariates=covariates, resid=resid)
         except NoCovariatesError:
-            if self.target == "mean" or self._is_chosen:
+            if self.target == "mean" or is_chosen:
                 raise
-            self._fit = read_fit(model, data, need_covariates=False)
+            fit = read_fit(model, data, need_covariates=False, resid=resid)
         if self.target == "variance":
-            self._fit = variance_fit(self._fit, variance, add_covariates=not self._is_chosen)
-        self._region = read_region(region, self._fit)
+            fit = variance_fit(fit, variance, add_covariates=not is_chosen)
+        weights = read_region(region, fit)
+        self._question = Question(refitted(fit, weights), weights, self.target, is_chosen)
 
     @classmethod
     def from_formula(
@@ -94,10 +98,17 @@ class ZetaTest:
         region: Any = None,
         target: str = "mean",
         variance: Any = None,
+        resid: str = "auto",
     ) -> "ZetaTest":
         """Fit ``formula`` by OLS, and prepare its test. The arguments are the constructor's."""
         return cls(
-            formula, data, covariates=covariates, region=region, target=target, variance=variance
+            formula,
+            data,
+            covariates=covariates,
+            region=region,
+            target=target,
+            variance=variance,
+            resid=resid,
         )
 
     def fit(
@@ -122,7 +133,7 @@ class ZetaTest:
         smoother : {"auto", "local", "additive"} or regressor
             ``"local"`` searches a surface in all the covariates, and ``"additive"`` a curve in
             each. ``"auto"`` is the first for up to three covariates; for more, it searches curves,
-            pairs and the fitted direction. A scikit-learn style regressor is cross-fitted.
+            pairs, triples and the fitted direction. A scikit-learn style regressor is cross-fitted.
         bandwidth : {"cv", "aic"}, number, sequence or dict
             Chosen from the data, or given in each covariate's own units: the half-width of the
             window, or the standard deviation of a Gaussian kernel.
@@ -134,7 +145,7 @@ class ZetaTest:
         cov_type : str
             How rows depend on each other: "auto", "iid", "block", "HAC", "cluster", "hac-panel",
             "hac-groupsum" or "spatial". ``"auto"`` inherits the fit's setting, and otherwise looks
-            for serial dependence.
+            for dependence in the data and says what it found. ``"iid"`` infers nothing.
         cov_kwds : dict, optional
             ``block_length``, ``maxlags``, ``kernel``, ``groups``, ``time``, ``coords``, ``cutoff``.
         tolerance : float
@@ -150,8 +161,4 @@ class ZetaTest:
             method, smoother, bandwidth, degree, kernel, cov_type, cov_kwds, tolerance, rng
         )
         with serial_blas():
-            sample = prepare_sample(self._fit, self._region, options.method == "debiased")
-            sample = narrow_covariates(sample, options, self._is_chosen)
-            estimate = estimate_index(sample, options)
-            snapshot = take_snapshot(sample, self._fit.rows, self.target)
-        return ZetaResults(snapshot, estimate, options, aligner_of(self._fit.rows).tables)
+            return ZetaResults.of(self._question, options)

@@ -47,6 +47,16 @@ class Options:
             object.__setattr__(self, name, value)
 
     @property
+    def is_searched(self) -> bool:
+        """Whether the bandwidth is chosen from the data."""
+        return isinstance(self.bandwidth, str)
+
+    @property
     def regressor(self) -> Any:
         """The user's regressor, or None."""
         return None if isinstance(self.smoother, str) else self.smoother
+
+    @property
+    def regressor_name(self) -> str | None:
+        """The name of its class."""
+        return None if self.regressor is None else type(self.regressor).__name__

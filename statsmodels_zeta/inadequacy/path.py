@@ -6,14 +6,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtri
 
 from statsmodels_zeta.display.escaping import plot_text
 from statsmodels_zeta.display.plots import draw_band, panels
 from statsmodels_zeta.display.summary import Summary
 from statsmodels_zeta.inadequacy.analysis import estimate_index
+from statsmodels_zeta.inadequacy.estimators.distribution import CRITICAL
 from statsmodels_zeta.inadequacy.estimators.estimate import Estimate
-from statsmodels_zeta.inadequacy.estimators.inference import LEVEL, verdict_of
 from statsmodels_zeta.inadequacy.options import Options
 from statsmodels_zeta.inadequacy.sample import Sample
 
@@ -85,15 +84,14 @@ def follow_path(
     multiples = _FACTORS if factors is None else np.unique(np.asarray(factors, np.float64))
     if not (len(multiples) and np.isfinite(multiples).all() and multiples.min() > 0):
         raise ValueError(f"factors must be positive numbers, received {factors!r}")
-    rows, widths, score = [], [], float(ndtri(LEVEL))
+    rows, widths = [], []
     for multiple in multiples:
         found = estimate
         if multiple != 1:
             scaled = replace(options, bandwidth=estimate.bandwidth * np.where(numeric, multiple, 1))
             found = estimate_index(sample, scaled, estimate.dependence)
-        law = found.law
-        limits = law.limit(-score), law.limit(score)
-        rows.append((law.estimate, law.error, *limits, verdict_of(law, options.tolerance)))
+        limits = found.curve.limit(CRITICAL), found.curve.limit(-CRITICAL)
+        rows.append((found.index, found.error, *limits, found.curve.verdict(options.tolerance)))
         widths.append(found.bandwidth[numeric])
     index = pd.Index(multiples, name="factor")
     names = [covariate.name for covariate in sample.fit.covariates if covariate.levels is None]

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from os import PathLike
 from typing import IO, TYPE_CHECKING, Any
 
@@ -10,19 +9,21 @@ import numpy as np
 import pandas as pd
 from scipy.special import ndtr, ndtri
 
+from statsmodels_zeta.adapters.rows import aligner_of
 from statsmodels_zeta.core.checks import check_fraction
 from statsmodels_zeta.core.compute import serial_blas
 from statsmodels_zeta.display.summary import Summary
-from statsmodels_zeta.inadequacy.analysis import estimate_index
+from statsmodels_zeta.inadequacy.analysis import Question, analyse
 from statsmodels_zeta.inadequacy.estimators.estimate import Estimate
-from statsmodels_zeta.inadequacy.estimators.inference import LEVEL, rows_factor, verdict_of
 from statsmodels_zeta.inadequacy.options import Options
 from statsmodels_zeta.inadequacy.path import BandwidthPath, follow_path
 from statsmodels_zeta.inadequacy.remedies.breakdown import Breakdown, break_down
 from statsmodels_zeta.inadequacy.remedies.profiles import plot_misfit
-from statsmodels_zeta.inadequacy.snapshot import Snapshot
-from statsmodels_zeta.inadequacy.storage import load_parts, save_parts
+from statsmodels_zeta.inadequacy.sample import Sample
+from statsmodels_zeta.inadequacy.snapshot import Context, Inputs, Reading
+from statsmodels_zeta.inadequacy.storage.archive import Parts, load_parts, save_parts
 from statsmodels_zeta.inadequacy.wording import conclusion, summarise
+from statsmodels_zeta.smoothing.bandwidth_input import read_bandwidth
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -59,6 +60,10 @@ class ZetaResults:
         The index and its standard error.
     nobs : int
         The rows used.
+    eta2 : float
+        Pearson's η²: the share of the response's variance that the true mean explains.
+    rows_needed : int or None
+        Roughly how many rows would settle an inconclusive verdict, if the estimate held.
     method, smoother, kernel, cov_type : str
     degree, block_length : int or None
     covariates : list of str
@@ -79,33 +84,52 @@ class ZetaResults:
 
     def __init__(
         self,
-        snapshot: Snapshot,
-        estimate: Estimate,
+        inputs: Inputs,
         options: Options,
-        tables: tuple[Any, ...] = (),
+        reading: Reading,
+        estimate: Estimate,
+        context: Context | None = None,
     ) -> None:
-        self._snapshot, self._estimate = snapshot, estimate
-        # The user's objects serve refits, but are neither pickled nor saved.
-        self._tables, self._regressor, self._rng = tables, options.regressor, options.rng
-        self._options = replace(
-            options,
-            smoother="auto" if options.regressor is not None else options.smoother,
-            bandwidth=options.bandwidth
-            if isinstance(options.bandwidth, str)
-            else estimate.bandwidth,
-            cov_kwds=None,
-            rng=0,
-        )
-        self.zeta2, self.bse = float(estimate.law.estimate), float(estimate.law.error)
-        self.nobs, self.target = len(snapshot.labels), snapshot.target
+        self._inputs, self._options, self._reading = inputs, options, reading
+        self._estimate, self._context = estimate, context or Context()
+        self.zeta2, self.bse, self.eta2 = float(estimate.index), float(estimate.error), reading.eta2
+        self.nobs, self.target = len(inputs.labels), inputs.target
         self.method, self.kernel, self.tolerance = options.method, options.kernel, options.tolerance
         self.smoother, self.degree = estimate.smoother, estimate.degree
-        self.covariates = [covariate.name for covariate in snapshot.covariates]
+        self.covariates, self.rows_needed = list(reading.covariates), reading.rows_needed
         self.cov_type = estimate.dependence.cov_type
         self.block_length = estimate.dependence.block_length
 
+    @classmethod
+    def of(cls, question: Question, options: Options) -> "ZetaResults":
+        """Run the analysis. Users call :meth:`ZetaTest.fit`."""
+        sample, estimate = analyse(question, options)
+        factor = estimate.curve.rows_factor(estimate.index, options.tolerance)
+        reading = Reading(
+            copies=sample.copies,
+            covariates=tuple(covariate.name for covariate in sample.fit.covariates),
+            dummies=tuple(covariate.name for covariate in sample.dummies),
+            notes=sample.fit.notes,
+            eta2=sample.eta2(estimate.index, is_adjusted=options.method == "debiased"),
+            rows_needed=int(float(f"{1.05 * factor * sample.fit.nobs:.2g}")) if factor else None,
+        )
+        fit = question.fit
+        tables = aligner_of(fit.rows).tables
+        context = Context(tables, fit.cov_type, fit.cov_kwds, options.regressor, options.rng)
+        plain = replace(
+            options,
+            smoother="auto" if options.regressor is not None else options.smoother,
+            bandwidth=options.bandwidth if options.is_searched else _widths(options, sample),
+            cov_kwds=None,
+            rng=0,
+        )
+        return cls(Inputs.of(question), plain, reading, estimate, context)
+
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self._snapshot, self._estimate, self._options)
+        return type(self), (self._inputs, self._options, self._reading, self._estimate)
+
+    def _sample(self) -> Sample:
+        return self._reading.sample(self._inputs.question(self._context))
 
     def __repr__(self) -> str:
         return (
@@ -115,29 +139,20 @@ class ZetaResults:
 
     @property
     def bandwidth(self) -> pd.Series:
-        """The bandwidth of each covariate, in its own units. A factor's is its λ."""
+        """The bandwidth of each covariate, in its own units; for a sieve, the equivalent one."""
         return pd.Series(self._estimate.bandwidth, self.covariates, name="bandwidth", copy=True)
 
     @property
     def misfit(self) -> pd.Series:
         """Δ̂ by row: the amount by which the true mean exceeds the model's."""
-        return self._snapshot.by_row(self._estimate.misfit, "misfit")
+        values = self._sample().for_user(self._estimate.misfit)
+        return pd.Series(values, self._inputs.labels, name="misfit", copy=True)
 
     @property
     def influence(self) -> pd.Series:
         """ξ̂ by row. To first order, their mean is the error of ``zeta2``."""
-        return self._snapshot.by_row(self._estimate.influence, "influence", is_shared=True)
-
-    @cached_property
-    def eta2(self) -> float:
-        """Pearson's η²: the share of the response's variance that the true mean explains."""
-        sample = self._snapshot.sample()
-        response = sample.fit.response - np.average(sample.fit.response, weights=sample.weights)
-        left, whole = (np.sum(sample.scaled(x) ** 2) for x in (sample.fit.resid, response))
-        unexplained = float((1 - self.zeta2) * left / whole)
-        if self.method != "debiased":
-            return 1 - unexplained
-        return max(0.0, 1 - unexplained * (sample.count - 1) / (sample.count - self._snapshot.rank))
+        values = self._sample().shared_out(self._estimate.influence)
+        return pd.Series(values, self._inputs.labels, name="influence", copy=True)
 
     @property
     def relative(self) -> float:
@@ -148,16 +163,20 @@ class ZetaResults:
     def conf_int(self, alpha: float = 0.05) -> tuple[float, float]:
         """Return the two-sided interval ``(low, high)`` of level 1 − ``alpha``."""
         score = float(ndtri(check_fraction("alpha", alpha) / 2))
-        return self._estimate.law.limit(-score), self._estimate.law.limit(score)
+        return self._estimate.curve.limit(-score), self._estimate.curve.limit(score)
 
     def upper_bound(self, alpha: float = 0.05) -> float:
         """Return the value that the index is below, with confidence 1 − ``alpha``."""
-        return self._estimate.law.limit(float(ndtri(check_fraction("alpha", alpha))))
+        return self._estimate.curve.limit(float(ndtri(check_fraction("alpha", alpha))))
+
+    def lower_bound(self, alpha: float = 0.05) -> float:
+        """Return the value that the index is above, with confidence 1 − ``alpha``."""
+        return self._estimate.curve.limit(-float(ndtri(check_fraction("alpha", alpha))))
 
     def test(self, tolerance: float | None = None) -> NeighbourhoodTest:
         """Test H0: ζ² ≥ ``tolerance``, by default the fit's. A small p-value validates it."""
         limit = self.tolerance if tolerance is None else check_fraction("tolerance", tolerance)
-        statistic = self._estimate.law.score(limit)
+        statistic = self._estimate.curve.score(limit)
         return NeighbourhoodTest(statistic, float(ndtr(statistic)), limit)
 
     @property
@@ -166,24 +185,22 @@ class ZetaResults:
         return self.test().pvalue
 
     @property
-    def verdict(self) -> str:
-        """ "adequate", "inadequate" or "inconclusive", from one-sided 5% tests at the tolerance."""
-        return verdict_of(self._estimate.law, self.tolerance)
+    def pvalue_zero(self) -> float:
+        """The p-value of H0: ζ² = 0. A small one says that the model is not exactly right."""
+        return 1.0 if self.zeta2 == self.bse == 0 else float(ndtr(-self._estimate.curve.score(0)))
 
     @property
-    def rows_needed(self) -> int | None:
-        """Roughly how many rows would settle an inconclusive verdict, if the estimate held."""
-        factor = rows_factor(self._estimate.law, self.tolerance)
-        rows = len(self._snapshot.response)
-        return None if factor is None else int(float(f"{factor * rows * 1.05:.2g}"))
+    def verdict(self) -> str:
+        """ "adequate", "inadequate" or "inconclusive", from one-sided 5% tests at the tolerance."""
+        return self._estimate.curve.verdict(self.tolerance)
 
     @property
     def conclusion(self) -> str:
-        """What the result means, in one sentence."""
-        return conclusion(self, self.conf_int(2 * LEVEL))
+        """What the result means, in one sentence, with any limits to where it holds."""
+        return conclusion(self, self._estimate.caveat)
 
     def summary_frame(self, alpha: float = 0.05) -> pd.DataFrame:
-        """Return the figures as one row. ``upper`` is the one-sided bound."""
+        """Return the figures as one row. ``lower`` and ``upper`` are the one-sided bounds."""
         low, high = self.conf_int(alpha)
         row = {
             "zeta2": self.zeta2,
@@ -196,12 +213,16 @@ class ZetaResults:
             "relative": self.relative,
             "nobs": self.nobs,
             "verdict": self.verdict,
+            "lower": self.lower_bound(alpha),
+            "pvalue_zero": self.pvalue_zero,
         }
-        return pd.DataFrame([row], index=[self._snapshot.response_name])
+        return pd.DataFrame([row], index=[self._inputs.response_name])
 
     def summary(self, alpha: float = 0.05) -> Summary:
         """Return a summary in statsmodels' style, with limits of level 1 − ``alpha``."""
-        return summarise(self, self._snapshot, self._estimate, alpha)
+        region = self._inputs.region
+        inside = None if region is None else int(np.count_nonzero(region))
+        return summarise(self, self._sample().fit, self._estimate, inside, alpha)
 
     def plot(
         self, covariates: str | Sequence[str] | None = None, *, alpha: float = 0.05, ax: Any = None
@@ -217,18 +238,18 @@ class ZetaResults:
         ax : Axes or sequence of Axes, optional
         """
         with serial_blas():
-            sample, dependence = self._snapshot.sample(), self._estimate.dependence
+            sample, dependence = self._sample(), self._estimate.dependence
             return plot_misfit(sample, dependence, covariates, check_fraction("alpha", alpha), ax)
 
     def breakdown(self) -> Breakdown:
         """Split the index among the covariates' curves, and the interaction that remains."""
         with serial_blas():
-            return break_down(self._snapshot.sample(), self._estimate)
+            return break_down(self._sample(), self._estimate)
 
     def bandwidth_path(self, factors: Sequence[float] | None = None) -> BandwidthPath:
         """Estimate the index again at multiples of the bandwidth, by default from 1/2 to 8."""
         with serial_blas():
-            return follow_path(self._snapshot.sample(), self._estimate, self._options, factors)
+            return follow_path(self._sample(), self._estimate, self._options, factors)
 
     def get_robustcov_results(
         self, cov_type: str = "HAC", cov_kwds: Mapping[str, Any] | None = None, **keywords: Any
@@ -239,31 +260,43 @@ class ZetaResults:
         The default method's estimate can move too, since dependence changes how much noise a
         smoother absorbs.
         """
-        is_learned = self.smoother not in ("local", "additive", "structured")
-        if is_learned and self._regressor is None:
+        context, options = self._context, self._options
+        if self.smoother not in ("local", "additive", "structured") and context.regressor is None:
             raise ValueError(
                 f"the {self.smoother} is not kept in saved results; pass cov_type to ZetaTest.fit"
             )
+        widths = options.bandwidth
+        if not options.is_searched:
+            # Another dependence may smooth on other factors, whose levels are then kept apart.
+            numeric = {c.name for c in self._inputs.covariates if c.levels is None}
+            pairs = zip(self.covariates, widths, strict=True)
+            widths = {name: width for name, width in pairs if width or name in numeric}
         options = replace(
-            self._options,
-            smoother=self._regressor if is_learned else self._options.smoother,
-            bandwidth="cv" if np.isnan(self._estimate.bandwidth).any() else self._options.bandwidth,
+            options,
+            smoother=options.smoother if context.regressor is None else context.regressor,
+            bandwidth=widths,
             cov_type=cov_type,
             cov_kwds={**(cov_kwds or {}), **keywords},
-            rng=self._rng,
+            rng=context.rng,
         )
         with serial_blas():
-            estimate = estimate_index(self._snapshot.sample(self._tables), options)
-        return ZetaResults(self._snapshot, estimate, options, self._tables)
+            return ZetaResults.of(self._inputs.question(context), options)
 
     def save(self, fname: str | PathLike[str] | IO[bytes]) -> None:
         """Write the results, with the rows behind them, to a file that runs no code when opened.
 
         If writing fails, an existing file is left as it was.
         """
-        save_parts(fname, (self._snapshot, self._estimate, self._options))
+        save_parts(fname, Parts(self._inputs, self._options, self._reading, self._estimate))
 
     @classmethod
     def load(cls, fname: str | PathLike[str] | IO[bytes]) -> "ZetaResults":
         """Read results that :meth:`save` wrote, in this or any earlier version."""
         return cls(*load_parts(fname))
+
+
+def _widths(options: Options, sample: Sample) -> Any:
+    """Return the bandwidth that was given, as one number for each covariate."""
+    covariates = sample.fit.covariates
+    names, levels = [c.name for c in covariates], [c.level_count for c in covariates]
+    return read_bandwidth(options.bandwidth, names, levels)

@@ -6,14 +6,26 @@ from typing import Any
 
 import numpy as np
 
-from statsmodels_zeta.core.arrays import FloatArray, IntArray
+from statsmodels_zeta.core.absorption import Within
+from statsmodels_zeta.core.arrays import FloatArray, IntArray, as_ints
 from statsmodels_zeta.core.errors import LimitError
-from statsmodels_zeta.core.records import MeanFit, Rows
-from statsmodels_zeta.smoothing.copies import find_copies
+from statsmodels_zeta.core.records import Covariate, MeanFit, Rows
+from statsmodels_zeta.core.ties import find_copies
+from statsmodels_zeta.smoothing.sieve.model_span import ModelSpan
 
 MOST_EXPANDED_ROWS = 30_000_000
 MOST_PARAMETERS = 3000
 _FEWEST_SPARE_ROWS = 8
+# The arrays of a fit that have an entry for each row, and that repeating a row leaves as they are.
+BY_ROW = (
+    "response",
+    "fitted",
+    "jacobian",
+    "weights",
+    "link_slope",
+    "unit_variance",
+    "index_values",
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,12 +41,18 @@ class Sample:
     source, origin : ndarray or None
         If the rows differ from the user's: the user's row behind each row of ``fit``, and the row
         of ``fit`` that stands for each of the user's.
+    copies : ndarray or None
+        If copies were merged, the row of ``fit`` that each observation went to.
+    dummies : tuple of Covariate
+        Fixed effects that the model holds as dummies, and that are not smoothed on.
     """
 
     fit: MeanFit
     region: FloatArray | None = None
     source: IntArray | None = None
     origin: IntArray | None = None
+    copies: IntArray | None = None
+    dummies: tuple[Covariate, ...] = ()
 
     @cached_property
     def weights(self) -> FloatArray | None:
@@ -52,6 +70,10 @@ class Sample:
         """Return ``values``, whose last axis runs over rows, times the root of the weights."""
         return values if self.root is None else values * self.root
 
+    def unscaled(self, values: FloatArray) -> FloatArray:
+        """Undo :meth:`scaled`, with 0 outside the region."""
+        return values if self.root is None else values / np.where(self.root > 0, self.root, np.inf)
+
     def inside(self, values: FloatArray) -> FloatArray:
         """Return the entries of the rows in the region."""
         return values if self.region is None else values[self.region > 0]
@@ -66,10 +88,58 @@ class Sample:
         """The number of rows in the region."""
         return len(self.inside(self.fit.response))
 
+    @property
+    def spare(self) -> int:
+        """The number of those rows beyond the model's parameters."""
+        return self.count - self.span.rank
+
+    @property
+    def effects(self) -> tuple[Covariate, ...]:
+        """The fixed effects that are not smoothed on, absorbed or not."""
+        return (*self.fit.absorbed, *self.dummies)
+
+    @cached_property
+    def term_scale(self) -> FloatArray | None:
+        """What multiplies a function of the covariates, to give a direction of scaled misfit.
+
+        Behind a link, the same wrong form gives more misfit where a fixed effect is larger.
+        """
+        slope = self.fit.link_slope
+        return self.scaled(slope) if self.effects and slope is not None else self.root
+
+    @property
+    def units(self) -> IntArray | None:
+        """Each row's level in the model's largest factor, if it has one."""
+        factors = [c for c in (*self.effects, *self.fit.covariates) if c.levels is not None]
+        return as_ints(max(factors, key=lambda c: c.level_count).values) if factors else None
+
+    @cached_property
+    def _within(self) -> Within | None:
+        fit = self.fit
+        if not fit.absorbed:
+            return None
+        slope = np.ones(fit.nobs) if fit.link_slope is None else fit.link_slope
+        return Within(fit.absorbed, self.scaled(self.scaled(slope)), slope)
+
+    @cached_property
+    def jacobian(self) -> FloatArray:
+        """The Jacobian, net of absorbed effects."""
+        if self._within is None:
+            return self.fit.jacobian
+        columns = self._within(self.fit.jacobian)
+        before, after = (np.linalg.norm(x, axis=0) for x in (self.fit.jacobian, columns))
+        return columns * (after > 1e-10 * before)
+
+    @cached_property
+    def span(self) -> ModelSpan:
+        """The directions that the model has fitted."""
+        effects = None if self._within is None else self._within.absorption
+        return ModelSpan(self.scaled(self.basis), effects)
+
     @cached_property
     def basis(self) -> FloatArray:
         """Rows that span the Jacobian's columns, orthonormal under the weights."""
-        columns = np.array(self.fit.jacobian.T, dtype=np.float64, order="C")
+        columns = np.array(self.jacobian.T, dtype=np.float64, order="C")
         constant = (columns[:, :2].min(axis=1) == columns[:, :2].max(axis=1)) & (columns[:, 0] != 0)
         constant[constant] = [np.ptp(column) == 0 for column in columns[constant]]
         if constant.any():
@@ -90,18 +160,31 @@ class Sample:
     @cached_property
     def least_squares_resid(self) -> FloatArray:
         """The residuals after the parameters move to the weighted least-squares optimum."""
-        resid = self.fit.resid
+        resid = self._given_resid
         weighted = resid if self.weights is None else resid * self.weights
         return resid - (self.basis @ weighted) @ self.basis
 
-    def share_memory(self, rows: FloatArray) -> None:
-        """Keep ``rows``, a copy of the residuals and the basis, in place of the originals."""
-        self.__dict__.update(least_squares_resid=rows[0], basis=rows[1:])
+    @cached_property
+    def scaled_resid(self) -> FloatArray:
+        """Those, scaled."""
+        return self.scaled(self.least_squares_resid)
+
+    @cached_property
+    def _given_resid(self) -> FloatArray:
+        resid = self.fit.resid
+        return resid if self._within is None else self._within(resid[:, None])[:, 0]
 
     @property
     def resid(self) -> FloatArray:
         """The residuals whose index is wanted: other estimators are measured as they stand."""
-        return self.least_squares_resid if self.fit.sensitivity is None else self.fit.resid
+        return self.least_squares_resid if self.fit.sensitivity is None else self._given_resid
+
+    @property
+    def is_exact(self) -> bool:
+        """Whether no residual variation is left."""
+        resid, response = self.scaled(self.resid), self.scaled(self.fit.response)
+        is_constant = np.ptp(self.inside(self.fit.response)) == 0
+        return bool(is_constant or resid @ resid <= 1e-31 * (response @ response))
 
     @property
     def whole_resid(self) -> FloatArray:
@@ -122,51 +205,50 @@ class Sample:
         It is zero for least squares, where the misfit is orthogonal to the Jacobian.
         """
         assert self.fit.sensitivity is not None
-        effect = self.fit.sensitivity() @ (self.scaled(self.scaled(misfit)) @ self.fit.jacobian)
+        effect = self.fit.sensitivity() @ (self.scaled(self.scaled(misfit)) @ self.jacobian)
         return effect if self.fit.weights is None else effect / np.sqrt(self.fit.weights)
+
+    def span_loadings(self) -> FloatArray:
+        """Return the rows L for which Lε is the noise that the estimator leaves in its own span."""
+        assert self.fit.sensitivity is not None
+        weighted = self.scaled(self.span.basis)
+        loadings = weighted - (weighted @ self.jacobian) @ self.fit.sensitivity().T
+        return loadings if self.fit.weights is None else loadings / np.sqrt(self.fit.weights)
 
     def for_user(self, values: Any) -> Any:
         """Return one value for each of the user's rows."""
         return values if self.origin is None else values[self.origin]
 
-    def with_model(self, fit: MeanFit) -> "Sample":
-        """Return the sample of another model of the same rows, response and weights."""
-        if self.region is not None:
-            fit = _refitted(fit, self.for_user(self.region))
-        if self.source is not None:
-            assert self.origin is not None
-            copies = np.bincount(self.origin, minlength=len(self.source))
-            counts = np.maximum(copies, 1) / np.bincount(self.source)[self.source]
-            fit = take_rows(fit, self.source, counts)
-        ours = self.fit
-        return replace(self, fit=replace(fit, weights=ours.weights, covariates=ours.covariates))
+    def shared_out(self, values: FloatArray) -> FloatArray:
+        """Return one value for each of the user's rows, where copies divide theirs among them."""
+        if self.origin is None:
+            return values
+        copies = np.bincount(self.origin, minlength=len(values))[self.origin]
+        return values[self.origin] * max(len(self.origin) / len(values), 1) / copies
+
+    def eta2(self, index: float, is_adjusted: bool) -> float:
+        """Return Pearson's η² given ζ², with or without a correction for degrees of freedom."""
+        response = self.fit.response - np.average(self.fit.response, weights=self.weights)
+        left, whole = (float(x @ x) for x in map(self.scaled, (self.resid, response)))
+        unexplained = (1 - index) * left / whole
+        if not is_adjusted:
+            return 1 - unexplained
+        return max(0.0, 1 - unexplained * (self.count - 1) / self.spare)
 
 
-def prepare_sample(fit: MeanFit, region: FloatArray | None, merge_copies: bool = True) -> Sample:
-    """Make each row one observation, refit inside the region, and check what is left."""
-    if fit.jacobian.shape[1] > MOST_PARAMETERS:
-        raise LimitError(
-            f"the model has {fit.jacobian.shape[1]} parameters, and the limit is "
-            f"{MOST_PARAMETERS}; absorb fixed effects by demeaning before the fit"
-        )
-    sample = _expanded(Sample(fit if region is None else _refitted(fit, region), region))
-    sample = _merged(sample) if merge_copies else sample
-    rank = len(sample.basis) if sample.count else 0
+def check_sample(sample: Sample) -> None:
+    """Refuse a sample that leaves nothing to measure."""
+    rank = sample.span.rank if sample.count else 0
     if sample.count - rank < _FEWEST_SPARE_ROWS:
-        where = "" if region is None else " in the region"
+        where = "" if sample.region is None else " in the region"
         raise ValueError(
             f"too few rows: {sample.count} distinct observations{where} for {rank} parameters, and "
             f"at least {_FEWEST_SPARE_ROWS} more than parameters are needed; use more data"
         )
-    resid, response = sample.scaled(sample.resid), sample.scaled(sample.fit.response)
-    if (
-        resid @ resid <= 1e-31 * (response @ response)
-        or np.ptp(sample.inside(sample.fit.response)) == 0
-    ):
+    if sample.is_exact:
         raise ValueError(
             "the model fits these rows exactly, so the index is 0/0; it needs residual variation"
         )
-    return sample
 
 
 def take_rows(fit: MeanFit, rows: IntArray, counts: Any = 1.0) -> MeanFit:
@@ -177,14 +259,14 @@ def take_rows(fit: MeanFit, rows: IntArray, counts: Any = 1.0) -> MeanFit:
     sensitivity = None
     if fit.sensitivity is not None:
         sensitivity = partial(np.asarray, fit.sensitivity()[rows] * np.reshape(counts, (-1, 1)))
+    arrays: Any = {name: x[rows] for name in BY_ROW if (x := getattr(fit, name)) is not None}
     return replace(
         fit,
-        response=fit.response[rows],
-        fitted=fit.fitted[rows],
-        jacobian=fit.jacobian[rows],
+        **arrays,
+        absorbed=tuple(replace(c, values=c.values[rows]) for c in fit.absorbed),
         rows=taken_rows(fit.rows, rows),
         covariates=tuple(replace(c, values=c.values[rows]) for c in fit.covariates),
-        weights=None if fit.weights is None else fit.weights[rows],
+        influence=None,
         frequencies=None,
         sensitivity=sensitivity,
         refit=None,
@@ -203,9 +285,9 @@ def _aligned(old: Rows, rows: IntArray, name: str, values: Any) -> Any:
     return old.align(name, values)[rows]
 
 
-def _refitted(fit: MeanFit, region: FloatArray) -> MeanFit:
+def refitted(fit: MeanFit, region: FloatArray | None) -> MeanFit:
     """Move a nonlinear least-squares fit to its optimum in the region."""
-    if fit.sensitivity is not None or fit.linear or fit.refit is None:
+    if region is None or fit.sensitivity is not None or fit.linear or fit.refit is None:
         return fit
     params, fitted = fit.refit(fit.response, region**2)
     if not (np.isfinite(params).all() and np.isfinite(fitted).all()):
@@ -216,15 +298,17 @@ def _refitted(fit: MeanFit, region: FloatArray) -> MeanFit:
     return replace(fit, params=params, fitted=fitted)
 
 
-def _expanded(sample: Sample) -> Sample:
-    fit = sample.fit
+def observations(fit: MeanFit, region: FloatArray | None) -> Sample:
+    """Return the sample in which a row of frequency k is repeated k times."""
+    if fit.jacobian.shape[1] > MOST_PARAMETERS:
+        raise LimitError(
+            f"the model has {fit.jacobian.shape[1]} parameters, and the limit is "
+            f"{MOST_PARAMETERS}; absorb fixed effects, as in 'y ~ x | firm + year'"
+        )
+    sample = Sample(fit, region)
     if fit.frequencies is None:
         return sample
     repeats = np.round(fit.frequencies).astype(np.int64)
-    if not np.allclose(repeats, fit.frequencies):
-        # Fractions count no observations: they are sampling weights.
-        weights = fit.frequencies * (1 if fit.weights is None else fit.weights)
-        return replace(sample, fit=replace(fit, weights=weights, frequencies=None))
     if repeats.sum() > MOST_EXPANDED_ROWS:
         raise LimitError(
             f"the frequency weights add up to {repeats.sum():,} observations, and the limit is "
@@ -237,24 +321,33 @@ def _expanded(sample: Sample) -> Sample:
     )
 
 
-def _merged(sample: Sample) -> Sample:
+def merged(sample: Sample) -> Sample:
+    """Return the sample in which the copies of a row, if there are any, are its weight."""
     fit = sample.fit
-    groups = find_copies([c.values for c in fit.covariates], fit.response, fit.resid)
-    if groups is None:
-        return sample
-    rows = np.sort(np.unique(groups, return_index=True)[1])
-    target = np.argsort(groups[rows])[groups]
+    copies = find_copies(
+        [c.values for c in (*fit.covariates, *fit.absorbed)], fit.response, fit.resid
+    )
+    return sample if copies is None else with_copies(sample, copies)
+
+
+def with_copies(sample: Sample, target: IntArray) -> Sample:
+    """Merge the rows that share a code. The codes are numbered in order of appearance."""
+    fit, rows = sample.fit, np.unique(target, return_index=True)[1]
     weights = np.ones(fit.nobs) if fit.weights is None else fit.weights
     totals: Any = np.bincount(target, weights)
-    merged = replace(take_rows(fit, rows, totals / weights[rows]), weights=totals)
+    single = replace(take_rows(fit, rows, totals / weights[rows]), weights=totals)
     note = (
         f"{fit.nobs - len(rows):,} rows are copies of other rows. They count as weights, not as "
         "new evidence."
-    )
+    ) + " cov_type='iid' would count each." * (sample.source is None)
     region = sample.region
     if region is not None:
         region = np.sqrt(np.bincount(target, region**2 * weights) / totals)
     source = rows if sample.source is None else sample.source[rows]
     return Sample(
-        replace(merged, notes=(*fit.notes, note)), region, source, sample.for_user(target)
+        replace(single, notes=(*fit.notes, note)),
+        region,
+        source,
+        sample.for_user(target),
+        copies=target,
     )

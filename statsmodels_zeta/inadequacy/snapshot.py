@@ -1,111 +1,131 @@
-"""The results' own copy of a sample, as plain data."""
+"""The results' own copy of what went into an analysis, and of what was made of its rows."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from statsmodels_zeta.adapters.rows import Aligner, aligner_of, rows_from
 from statsmodels_zeta.core.arrays import FloatArray, IntArray
-from statsmodels_zeta.core.records import Covariate, MeanFit, Rows
-from statsmodels_zeta.inadequacy.sample import Sample, taken_rows
+from statsmodels_zeta.core.records import Covariate, MeanFit
+from statsmodels_zeta.inadequacy.analysis import Question
+from statsmodels_zeta.inadequacy.sample import BY_ROW, Sample, observations, with_copies
+
+_WORDS = ("response_name", "model_name", "formula", "scale_name", "is_time_series", "notes")
+
+
+class Context(NamedTuple):
+    """The user's own objects, which serve refits but are neither pickled nor saved."""
+
+    tables: tuple[Any, ...] = ()
+    cov_type: str = "auto"
+    cov_kwds: Mapping[str, Any] | None = None
+    regressor: Any = None
+    rng: Any = 0
 
 
 @dataclass(frozen=True, eq=False)
-class Snapshot:
-    """All that is needed to analyse a sample again, without the fit or the data frame.
+class Inputs:
+    """A ``Question`` as plain data on the user's rows, without the fit or the data frame.
 
-    The last four attributes describe the user's rows; the others are as in ``Sample`` and
-    ``MeanFit``, except that ``resid`` are the residuals whose index is wanted.
+    The attributes are those of ``Question``, ``MeanFit`` and ``Rows``.
     """
 
     response: FloatArray
-    resid: FloatArray
+    fitted: FloatArray
     jacobian: FloatArray
     sensitivity: FloatArray | None
     weights: FloatArray | None
+    frequencies: FloatArray | None
     covariates: tuple[Covariate, ...]
     region: FloatArray | None
-    source: IntArray | None
-    origin: IntArray | None
     response_name: str
     model_name: str
     formula: str | None
     target: str
+    is_chosen: bool
     notes: tuple[str, ...]
-    rank: int
     labels: pd.Index
     positions: IntArray
     supplied: int
     labelled: bool
+    absorbed: tuple[Covariate, ...] = ()
+    link_slope: FloatArray | None = None
+    unit_variance: FloatArray | None = None
+    index_values: FloatArray | None = None
+    scale_name: str = "response"
+    is_time_series: bool = False
 
-    def sample(self, tables: tuple[Any, ...] = ()) -> Sample:
-        """Rebuild the sample. Column names are looked up in ``tables``."""
-        rows = rows_from(Aligner(self.labels, self.positions, self.supplied, tables, self.labelled))
-        fit = MeanFit(
-            response=self.response,
-            fitted=self.response - self.resid,
-            jacobian=self.jacobian,
-            params=np.empty(0),
-            param_names=(),
-            rows=rows if self.source is None else taken_rows(rows, self.source),
-            covariates=self.covariates,
-            response_name=self.response_name,
-            model_name=self.model_name,
-            formula=self.formula,
-            weights=self.weights,
-            sensitivity=None if self.sensitivity is None else partial(np.asarray, self.sensitivity),
-            notes=self.notes,
+    @classmethod
+    def of(cls, question: Question) -> "Inputs":
+        """Copy what may be shared with the user's fit."""
+        fit, rows = question.fit, question.fit.rows
+        arrays = {name: getattr(fit, name) for name in (*BY_ROW, "frequencies")}
+        arrays["sensitivity"] = None if fit.sensitivity is None else fit.sensitivity()
+        copies: Any = {name: None if x is None else np.array(x) for name, x in arrays.items()}
+        return cls(
+            **copies,
+            **{name: getattr(fit, name) for name in _WORDS},
+            covariates=tuple(replace(c, values=c.values.copy()) for c in fit.covariates),
+            absorbed=tuple(replace(c, values=c.values.copy()) for c in fit.absorbed),
+            region=question.region,
+            target=question.target,
+            is_chosen=question.is_chosen,
+            labels=rows.labels,
+            positions=rows.positions,
+            supplied=rows.supplied,
+            labelled=aligner_of(rows).labelled,
         )
-        return Sample(fit, self.region, self.source, self.origin)
 
-    def by_row(self, values: FloatArray, name: str, is_shared: bool = False) -> pd.Series:
-        """Return values on the user's rows. If ``is_shared``, copies divide theirs among them."""
-        if self.origin is not None:
-            copies = np.bincount(self.origin, minlength=len(values))[self.origin]
-            scale = max(len(self.origin) / len(values), 1) / copies if is_shared else 1
-            values = values[self.origin] * scale
-        return pd.Series(values, self.labels, name=name, copy=True)
-
-
-def take_snapshot(sample: Sample, rows: Rows, target: str) -> Snapshot:
-    """Copy what may be shared with the user's fit. ``rows`` are the user's."""
-    fit = sample.fit
-    return Snapshot(
-        response=fit.response.copy(),
-        weights=None if fit.weights is None else fit.weights.copy(),
-        covariates=tuple(replace(c, values=c.values.copy()) for c in fit.covariates),
-        region=sample.region,
-        source=sample.source,
-        origin=sample.origin,
-        response_name=fit.response_name,
-        target=target,
-        notes=fit.notes,
-        labels=rows.labels,
-        positions=rows.positions,
-        supplied=rows.supplied,
-        labelled=aligner_of(rows).labelled,
-        **model_fields(sample),
-    )
+    def question(self, context: Context) -> Question:
+        """Rebuild the question. Column names are looked up in the context's tables."""
+        aligner = Aligner(self.labels, self.positions, self.supplied, context.tables, self.labelled)
+        shared = (*BY_ROW, *_WORDS, "frequencies", "covariates", "absorbed")
+        fit = MeanFit(
+            **{name: getattr(self, name) for name in shared},
+            params=np.zeros(self.jacobian.shape[1]),
+            param_names=(),
+            rows=rows_from(aligner),
+            sensitivity=None if self.sensitivity is None else partial(np.asarray, self.sensitivity),
+            cov_type=context.cov_type,
+            cov_kwds=context.cov_kwds or {},
+        )
+        return Question(fit, self.region, self.target, self.is_chosen)
 
 
-def _owned(values: FloatArray) -> FloatArray:
-    """Copy a view, which would keep a larger array alive."""
-    return values if values.base is None else values.copy()
+@dataclass(frozen=True, eq=False)
+class Reading:
+    """What an analysis made of the rows and of the covariates.
 
+    Attributes
+    ----------
+    copies : ndarray or None
+        As in ``Sample``.
+    covariates, dummies : tuple of str
+        The names of those that were smoothed on, and of those that were fixed effects.
+    notes : tuple of str
+        The fit's own, and those on copies and covariates.
+    eta2 : float
+    rows_needed : int or None
+    """
 
-def model_fields(sample: Sample) -> dict[str, Any]:
-    """Return the fields of a snapshot that differ between models of the same rows."""
-    fit = sample.fit
-    # Least squares needs only the Jacobian's span.
-    jacobian = _owned(sample.basis).T if fit.sensitivity is None else fit.jacobian.copy()
-    return {
-        "resid": _owned(sample.resid),
-        "jacobian": jacobian,
-        "sensitivity": None if fit.sensitivity is None else fit.sensitivity().copy(),
-        "model_name": fit.model_name,
-        "formula": fit.formula,
-        "rank": len(sample.basis),
-    }
+    copies: IntArray | None
+    covariates: tuple[str, ...]
+    dummies: tuple[str, ...]
+    notes: tuple[str, ...]
+    eta2: float
+    rows_needed: int | None
+
+    def sample(self, question: Question) -> Sample:
+        """Rebuild the sample that was analysed."""
+        sample = observations(question.fit, question.region)
+        sample = sample if self.copies is None else with_copies(sample, self.copies)
+        by_name = {covariate.name: covariate for covariate in sample.fit.covariates}
+        kept, dummies = (
+            tuple(by_name[n] for n in each) for each in (self.covariates, self.dummies)
+        )
+        fit = replace(sample.fit, covariates=kept, notes=self.notes)
+        return replace(sample, fit=fit, dummies=dummies)

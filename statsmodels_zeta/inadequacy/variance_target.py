@@ -8,6 +8,7 @@ import numpy as np
 
 from statsmodels_zeta.adapters.columns import as_numbers
 from statsmodels_zeta.core.records import Covariate, MeanFit
+from statsmodels_zeta.dependence.labels import implied_periods
 from statsmodels_zeta.inadequacy.sample import take_rows
 
 LAST_RESIDUAL = "resid.shift(1)"
@@ -19,13 +20,17 @@ def variance_fit(fit: MeanFit, variance: Any, add_covariates: bool) -> MeanFit:
     With ``add_covariates``, a given variance joins the covariates, and so does the last residual
     if the mean has no covariates.
     """
+    if fit.scale_name == "exceedance":
+        raise ValueError("a quantile fit has no model of the variance; use target='mean'")
     resid = fit.resid if fit.weights is None else fit.resid * np.sqrt(fit.weights)
     squares, covariates = resid**2, fit.covariates
     if np.ptp(squares) <= 1e-12 * squares.max():
         raise ValueError("the squared residuals are constant, so the variance's index is 0/0")
     needs_lag = add_covariates and not covariates
+    periods = implied_periods(fit.rows)
+    order = np.argsort(periods, kind="stable")
     if needs_lag:
-        covariates = (Covariate(LAST_RESIDUAL, np.roll(resid, 1)),)
+        covariates = (Covariate(LAST_RESIDUAL, np.roll(resid[order], 1)[np.argsort(order)]),)
     if variance is None:
         fitted, jacobian, sensitivity = (
             np.full(fit.nobs, squares.mean()),
@@ -61,9 +66,15 @@ def variance_fit(fit: MeanFit, variance: Any, add_covariates: bool) -> MeanFit:
         simulate=None,
         aic=np.nan,
         bic=np.nan,
+        is_time_series=fit.is_time_series or needs_lag,
+        absorbed=(),
+        link_slope=None,
+        scale_name="response",
+        unit_variance=None,
+        influence=None,
     )
     if not needs_lag:
         return squared
-    rows = np.flatnonzero(np.diff(fit.rows.positions) == 1) + 1
+    rows = np.sort(order[1:][np.diff(periods[order]) == 1])
     taken = take_rows(squared, rows)
     return replace(taken, rows=replace(taken.rows, positions=fit.rows.positions[rows]))

@@ -5,10 +5,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from statsmodels_zeta.core.records import Covariate
+from statsmodels_zeta.core.records import Covariate, MeanFit
+from statsmodels_zeta.dependence.base import Dependence
 from statsmodels_zeta.display.summary import Summary
+from statsmodels_zeta.inadequacy.estimators.distribution import CRITICAL
 from statsmodels_zeta.inadequacy.estimators.estimate import Estimate
-from statsmodels_zeta.inadequacy.snapshot import Snapshot
 
 
 def percent(share: float) -> str:
@@ -17,82 +18,135 @@ def percent(share: float) -> str:
     return f"{value:.0f}%" if 9.95 <= value < 99 or value in (0, 100) else f"{value:.1f}%"
 
 
-def conclusion(results: Any, limits: tuple[float, float]) -> str:
-    """Say what the verdict means, given the two one-sided 95% limits."""
-    estimate, (low, high) = percent(results.zeta2), map(percent, limits)
-    tolerance = f"{100 * results.tolerance:g}%"
+CLUSTERS_ARE_NOISE = (
+    "Differences between the declared groups that the covariates do not predict, such as a level "
+    "or a slope of each group's own, count as noise and not as misfit."
+)
+_EVIDENCE = {
+    "order": "The order of the rows suggests serial dependence, and the figures allow for it.",
+    "panel": "The order of the rows within each level of {name} suggests a panel with persistent "
+    "errors, and the figures take those levels as clusters.",
+    "ties": "Many groups of rows are tied on {name}, and the figures take them as clusters.",
+}
+_BOTH_READINGS = (
+    " Differences between those groups may instead be misfit, so the upper limits hold for "
+    "independent rows too; declare the clusters to rule that out."
+)
+
+
+def other_reading(dependence: Dependence, other: Estimate, tolerance: float, both: bool) -> str:
+    """Say what suggested a dependence, and what the ``other`` result is, without it."""
+    low, high = (other.curve.limit(score) for score in (CRITICAL, -CRITICAL))
+    evidence = _EVIDENCE[dependence.evidence].format(name=getattr(dependence, "name", ""))
+    return (
+        f"{evidence}{_BOTH_READINGS * both} If the rows are independent, pass cov_type='iid': "
+        f"zeta2 is then {other.index:.3f}, with 95% bounds of {low:.3f} and {high:.3f} "
+        f"({other.curve.verdict(tolerance)})."
+    )
+
+
+def dominant_row(label: Any, share: float, index: float | None) -> str:
+    """Name a row that holds much of the residual variation."""
+    without = "nothing is left to measure" if index is None else f"zeta2 is {index:.3f}"
+    return (
+        f"Row {label} alone holds {percent(share)} of the residual variation. Without it "
+        f"{without}, and the limits hold both with and without it."
+    )
+
+
+def conclusion(results: Any, caveat: str) -> str:
+    """Say what the verdict means. A bound from above comes with its ``caveat``."""
+    estimate, tolerance = percent(results.zeta2), f"{100 * results.tolerance:g}%"
     cause = "a wrong functional form" if results.target == "mean" else "a wrong variance model"
     whole = "the residual variation" + " of the squared residuals" * (results.target != "mean")
     if np.isnan(results.bse):
         return f"About {estimate} of {whole} is put down to {cause}, with no measure of doubt."
+    low, high = (
+        _beside(limit, results.tolerance)
+        for limit in (results.lower_bound(), results.upper_bound())
+    )
     if results.bse == results.zeta2 == 0:
         return "The model is adequate by construction: it holds all that could be searched."
-    if results.verdict == "adequate":
-        return (
-            f"The model is adequate: with 95% confidence, {cause} accounts for at most {high} of "
-            f"{whole}, within the tolerance of {tolerance}."
-        )
     if results.verdict == "inadequate":
-        return (
+        sentence = (
             f"The model is inadequate: {cause} accounts for about {estimate} of {whole}, and with "
             f"95% confidence for at least {low}, against a tolerance of {tolerance}."
         )
-    needed = results.rows_needed
-    remedy = (
-        "the estimate is so near it that even a thousand times the rows might not settle it"
-        if needed is None
-        else f"roughly {needed:,} rows would settle it if the estimate held"
-    )
-    return (
-        f"The result is inconclusive: {cause} may account for anything from {low} to {high} of "
-        f"{whole}, against a tolerance of {tolerance}, and {remedy}."
-    )
+    elif results.verdict == "adequate":
+        sentence = (
+            f"The model is adequate: with 95% confidence, {cause} accounts for at most {high} of "
+            f"{whole}, within the tolerance of {tolerance}."
+        )
+    else:
+        needed = results.rows_needed
+        remedy = (
+            "more rows of the same kind might not settle it"
+            if needed is None
+            else f"roughly {needed:,} rows would settle it if the estimate held"
+        )
+        sentence = (
+            f"The result is inconclusive: the 95% bounds put {cause} at between {low} and {high} "
+            f"of {whole}, against a tolerance of {tolerance}, and {remedy}."
+        )
+    return f"{sentence} {caveat}".rstrip()
 
 
-def summarise(results: Any, snapshot: Snapshot, estimate: Estimate, alpha: float) -> Summary:
-    """Lay out the summary of ``results``."""
-    test, (low, high) = results.test(), results.conf_int(alpha)
-    size = f"{estimate.terms} terms" if estimate.terms is not None else f"degree {estimate.degree}"
-    has_size = estimate.terms is not None or estimate.degree is not None
+def _beside(limit: float, tolerance: float) -> str:
+    """Print a limit with enough digits to show on which side of the tolerance it lies."""
+    text, digits = percent(limit), 1
+    while abs(float(text[:-1]) - 100 * tolerance) < 1e-9 and digits < 6:
+        digits += 1
+        text = f"{100 * limit:.{digits}f}%"
+    return text
+
+
+def summarise(
+    results: Any, fit: MeanFit, estimate: Estimate, inside: int | None, alpha: float
+) -> Summary:
+    """Lay out the summary of ``results``, which used ``fit`` and ``inside`` rows of a region."""
+    is_sieve, level = results.method == "debiased", f"{100 * (1 - alpha):g}%"
     facts = [
-        ("Dep. Variable", snapshot.response_name),
-        ("Model", snapshot.model_name),
+        ("Dep. Variable", fit.response_name),
+        ("Model", fit.model_name),
         ("Method", results.method),
-        ("Smoother", results.smoother + f", {size}" * has_size),
+        ("Smoother", smoother_name(estimate, is_sieve)),
         ("Covariance Type", estimate.dependence.description),
+        ("Residuals", fit.scale_name),
         ("No. Observations", results.nobs),
         ("Verdict", results.verdict),
         ("Tolerance", f"{results.tolerance:g}"),
         ("Pearson's eta2", results.eta2),
         ("Relative index", results.relative),
-        ("Rows dropped", snapshot.supplied - results.nobs),
+        ("Rows dropped", fit.rows.supplied - results.nobs),
+        *[("Rows in region", inside)] * (inside is not None),
     ]
-    if snapshot.region is not None:
-        inside = snapshot.by_row(snapshot.region, "region") > 0
-        facts.append(("Rows in region", int(inside.sum())))
+    # The one-sided bounds decide the verdict, so the table shows those and no other limits.
     index = {
-        "estimate": results.zeta2,
-        "std err": results.bse,
-        "z": f"{test.statistic:.3f}",
-        "P<z": f"{test.pvalue:.3f}",
-        f"[{alpha / 2:g}": low,
-        f"{1 - alpha / 2:g}]": high,
-        f"{100 * (1 - alpha):g}% bound": results.upper_bound(alpha),
+        "estimate": f"{results.zeta2:.4f}",
+        "std err": f"{results.bse:.4f}",
+        "lower_bound": f"{results.lower_bound(alpha):.4f}",
+        "upper_bound": f"{results.upper_bound(alpha):.4f}",
+        "pvalue": f"{results.pvalue:.3f}",
+        "pvalue_zero": f"{results.pvalue_zero:.3f}",
     }
-    cells = {
-        key: value if isinstance(value, str) else f"{value:.4f}" for key, value in index.items()
-    }
-    smoothed = pd.DataFrame(
-        {
-            "smoothed on as": map(_kind, snapshot.covariates),
-            f"bandwidth ({results.kernel})": estimate.bandwidth,
-        },
-        index=results.covariates,
+    smoothed = pd.DataFrame({"smoothed on as": map(_kind, fit.covariates)}, results.covariates)
+    if not is_sieve and not np.isnan(estimate.bandwidth).all():
+        smoothed[f"bandwidth ({results.kernel})"] = estimate.bandwidth
+    key = (
+        f"Each bound is one-sided, at {level}. pvalue tests H0: zeta2 >= {results.tolerance:g}, "
+        "so a small one validates the model; pvalue_zero tests H0: zeta2 = 0."
     )
-    null = f"H0: zeta2 >= {results.tolerance:g}, so a small p-value validates the model."
-    notes = [null, *estimate.notes, *snapshot.notes, results.conclusion]
-    frames = [pd.DataFrame([cells], index=["zeta2"]), smoothed]
+    formula = [f"Formula: {' '.join(fit.formula.split())}"] if fit.formula else []
+    notes = [*formula, key, *estimate.notes, *fit.notes, results.conclusion]
+    frames = [pd.DataFrame([index], index=["zeta2"]), smoothed]
     return Summary("Model Inadequacy Results", facts, frames, notes)
+
+
+def smoother_name(estimate: Estimate, is_sieve: bool) -> str:
+    """Name the smoother that ran, and its size."""
+    if is_sieve:
+        return f"sieve, {estimate.terms} df"
+    return estimate.smoother + f", degree {estimate.degree}" * (estimate.degree is not None)
 
 
 def _kind(covariate: Covariate) -> str:

@@ -8,10 +8,10 @@ import numpy as np
 
 from statsmodels_zeta.core.arrays import FloatArray
 from statsmodels_zeta.core.records import Covariate, MeanFit, Rows
+from statsmodels_zeta.core.ties import find_copies
 from statsmodels_zeta.dependence.base import Dependence
-from statsmodels_zeta.dependence.choice import choose_dependence
+from statsmodels_zeta.dependence.choice import choose_dependence, is_undeclared
 from statsmodels_zeta.dependence.clustered import Clustered
-from statsmodels_zeta.smoothing.copies import find_copies
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -21,11 +21,6 @@ class Copies(Clustered):
     @property
     def description(self) -> str:
         return f"{super().description} of copies"
-
-
-def is_undeclared(fit: MeanFit, cov_type: str, cov_kwds: Mapping[str, Any] | None) -> bool:
-    """Whether neither the user nor the fit says how rows depend on each other."""
-    return cov_type == fit.cov_type == "auto" and not cov_kwds
 
 
 def find_dependence(

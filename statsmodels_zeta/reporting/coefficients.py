@@ -26,7 +26,7 @@ def robust_coefficients(fit: MeanFit, dependence: Dependence) -> Coefficients:
     influence = measure_influence(fit)
     variances = influence.variances(dependence, fit.resid, influence.with_curvature())
     rows = influence.observations
-    spare = max(rows - len(fit.params), 1)
+    spare = max(rows - influence.parameter_count(dependence), 1)
     # The small-sample factors of statsmodels' HC1 and cluster errors; its HAC errors have none.
     factor = {Independent: rows / spare, Clustered: (rows - 1) / spare}.get(type(dependence), 1.0)
     errors = np.sqrt(factor * variances)

@@ -16,6 +16,7 @@ def summary_col_info(
     float_format: str = "%.4f",
     covariates: Any = None,
     region: Any = None,
+    resid: str = "auto",
     method: str = "debiased",
     smoother: Any = "auto",
     bandwidth: Any = "cv",
@@ -32,7 +33,7 @@ def summary_col_info(
 
     Parameters
     ----------
-    data, covariates, region
+    data, covariates, region, resid
         As for :class:`ZetaTest`.
     alpha : float
         The one-sided bound has level 1 − ``alpha``.
@@ -57,7 +58,7 @@ def summary_col_info(
         for known, results in last:
             if known is fit:
                 return results
-        results = ZetaTest(fit, data, covariates=covariates, region=region).fit(
+        results = ZetaTest(fit, data, covariates=covariates, region=region, resid=resid).fit(
             method=method,
             smoother=smoother,
             bandwidth=bandwidth,

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from statsmodels_zeta.adapters.fits.reading import read_fit
-from statsmodels_zeta.adapters.fits.settings import is_regularized
+from statsmodels_zeta.adapters.fits.solutions import AS_IT_STANDS
 from statsmodels_zeta.core.compute import serial_blas
 from statsmodels_zeta.core.records import MeanFit
 from statsmodels_zeta.dependence.base import Dependence
@@ -18,9 +18,9 @@ from statsmodels_zeta.inadequacy.remedies.breakdown import Breakdown
 from statsmodels_zeta.inadequacy.results import ZetaResults
 from statsmodels_zeta.reporting.coefficients import Coefficients, robust_coefficients
 
-_MODEL_OPTIONS = ("covariates", "region", "target", "variance")
+_MODEL_OPTIONS = ("covariates", "region", "target", "variance", "resid")
 _NOT_KEPT = "Results do not keep their model's coefficients; give report the fit itself for these."
-_SHRUNK = "A regularized fit shrinks its coefficients, so sandwich errors give no valid tests."
+_SHRUNK = "The coefficients are penalised or unfinished, so sandwich errors give no valid tests."
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,7 +70,7 @@ def gather(
     findings = {}
     for name, each in results.items():
         coefficients: Coefficients | str = _NOT_KEPT
-        if is_regularized(getattr(named[name], "_results", named[name])):
+        if fits and AS_IT_STANDS in fits[name].notes:
             coefficients = _SHRUNK
         elif fits:
             coefficients = _coefficients(fits[name], [*declared, fits[name]][0], each, options)
@@ -117,8 +117,11 @@ def _dependence(fit: MeanFit, results: ZetaResults, options: Mapping[str, Any]) 
     if results.target != "mean":
         # The lengths that suit the squared residuals are not the mean's.
         return choose_dependence(fit, options.get("cov_type", "auto"), keywords)
-    if results._snapshot.source is None:
+    sample = results._sample()
+    if sample.source is None:
         return dependence
+    if dependence.evidence in ("panel", "ties"):
+        keywords["groups"] = [sample.for_user(way.codes) for way in dependence.partitions[:2]]
     lags = getattr(dependence, "periods", dependence)
     if results.block_length is not None:
         keywords["block_length"] = results.block_length

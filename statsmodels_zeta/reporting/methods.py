@@ -17,13 +17,17 @@ _INDEX = (
     "Dette and Munk (2003), inadequate if such a test puts it above, and otherwise inconclusive."
 )
 _COMPARED = (
-    "The models were measured on the same rows, covariates and resolution. Differences of the "
+    "The models were measured on the same rows and covariates. Differences of the "
     "index have Wald intervals, from the paired difference of the rows' influence values."
 )
 _PROFILES = (
-    "Plots of the misfit, and its split by covariate, come from separate polynomial series fits "
+    "Plots of the misfit, and its split by covariate, come from separate series fits "
     "to the residuals."
 )
+_SCALES = {
+    "Pearson": "Residuals are Pearson's: each is divided by the root of the variance function.",
+    "exceedance": "A residual is τ, less 1 if the row is at most its fitted τ-quantile.",
+}
 _VARIANCES = {
     "HAC": "Variances allow for serial dependence, after Newey and West (1987)",
     "hac-panel": "Units were taken as independent, and variances allow for serial dependence "
@@ -51,10 +55,10 @@ def methods(findings: Sequence[Finding], is_comparison: bool) -> Iterator[Block]
     ]
     yield Heading("Methods")
     yield from map(Paragraph, dict.fromkeys(paragraphs))
-    if any(each._snapshot.sensitivity is not None and each.target == "mean" for each in results):
+    if any(each._inputs.sensitivity is not None and each.target == "mean" for each in results):
         yield Paragraph(
-            "A fit that is not least squares is measured as it stands, on the scale of the "
-            "response, and the index's variance allows for the estimation of its parameters."
+            "A fit that is not least squares is measured as it stands, "
+            "and the index's variance allows for the estimation of its parameters."
         )
     yield Heading("References")
     yield from map(Paragraph, references_in(" ".join(paragraphs)))
@@ -64,33 +68,34 @@ def _estimator(results: ZetaResults, is_comparison: bool) -> Iterator[str]:
     if results.target == "variance":
         yield (
             f"The model that was checked is of the conditional variance "
-            f"({results._snapshot.model_name}), with the squared residuals as its response."
+            f"({results._inputs.model_name}), with the squared residuals as its response."
         )
     yield from (_debiased if results.method == "debiased" else _published)(results, is_comparison)
 
 
 def _debiased(results: ZetaResults, is_comparison: bool) -> Iterator[str]:
-    estimate, is_searched = results._estimate, isinstance(results._options.bandwidth, str)
-    whose = " of the model with the least residual variance" * is_comparison
+    dependence = results._estimate.dependence
+    size = "" if is_comparison else f", with {results._estimate.terms} degrees of freedom"
     yield (
-        f"The index was estimated by the debiased method, which is not that paper's kernel "
-        f"smoother. The residuals{whose} were projected on {estimate.terms} functions beyond the "
-        "model's own, built from orthogonal polynomials in smoothly rescaled covariates; compare "
-        "the series tests of Hong and White (1995)."
+        "The index was estimated by the debiased method, which is not that paper's kernel "
+        "smoother. The residuals were smoothed by ridge regression on a sieve of polynomials in "
+        f"rescaled covariates{size}; compare the series tests of Hong and White (1995)."
     )
-    if is_searched:
-        yield "Their number starts from a floor, and grows where the residuals show more."
+    if results._options.is_searched:
+        yield "The sieve has a least size, and grows where the residuals show more."
     else:
-        yield "Their number follows from the bandwidth that was given."
-    how = (
-        "for independent rows"
-        if isinstance(estimate.dependence, Independent)
-        else "under a fitted working correlation"
+        yield "The size of the sieve follows from the bandwidth that was given."
+    unit = "row" if dependence.partitions[0].codes is None else "group of rows"
+    yield (
+        f"Each {unit} was predicted without itself, after Kline, Saggio and Sølvsten (2020), so "
+        "that fitted noise does not count as misfit."
     )
-    yield f"The noise that they absorb was estimated {how}, and subtracted."
-    if is_comparison:
-        yield "The other models were measured against the noise that remained."
-    yield "Limits and p-values invert one test, whose variance is taken at the hypothesised index."
+    if dependence.needs_correlation:
+        yield "The noise that neighbouring rows share was subtracted under a working correlation."
+    yield (
+        "Limits and p-values invert one test, whose variance is taken at the hypothesised index. "
+        "Upper limits include an allowance for misfit beyond the sieve's resolution."
+    )
 
 
 def _published(results: ZetaResults, is_comparison: bool) -> Iterator[str]:
@@ -122,23 +127,23 @@ def _published(results: ZetaResults, is_comparison: bool) -> Iterator[str]:
 
 
 def _setting(results: ZetaResults) -> Iterator[str]:
-    snapshot, is_kernel = results._snapshot, results.method != "debiased"
+    inputs, is_kernel = results._inputs, results.method != "debiased"
     described = []
-    for covariate, width in zip(snapshot.covariates, results.bandwidth, strict=True):
+    for covariate, width in zip(results._sample().fit.covariates, results.bandwidth, strict=True):
         details = [f"factor of {covariate.level_count} levels"] * bool(covariate.level_count)
         details += [f"bandwidth {width:.3g}"] * (is_kernel and not isnan(width))
         described.append(covariate.name + f" ({', '.join(details)})" * bool(details))
     yield f"Covariates: {', '.join(described)}."
-    if snapshot.weights is not None and snapshot.source is None:
-        yield "Squared residuals were weighted."
-    if snapshot.region is not None:
-        inside = int((snapshot.by_row(snapshot.region, "region") > 0).sum())
+    if inputs.scale_name != "response":
+        yield _SCALES[inputs.scale_name]
+    if inputs.region is not None:
+        inside = int((inputs.region > 0).sum())
         yield f"The index is confined to a region, in which {inside:,} rows have weight."
-        if snapshot.sensitivity is None:
+        if inputs.sensitivity is None:
             yield "It is of the model refitted there; any coefficients shown are the original's."
-    if dropped := snapshot.supplied - results.nobs:
-        yield f"Of {snapshot.supplied:,} rows, {dropped:,} could not be used."
-    yield from (*results._estimate.notes, *snapshot.notes)
+    if dropped := inputs.supplied - results.nobs:
+        yield f"Of {inputs.supplied:,} rows, {dropped:,} could not be used."
+    yield from (*results._estimate.notes, *results._reading.notes)
 
 
 def _dependence(dependence: Dependence) -> str:

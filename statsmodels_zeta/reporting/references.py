@@ -22,6 +22,8 @@ _SOURCES = {
     "Applications. Chapman & Hall, London.",
     ("Hong and White", 1995): "Hong, Y. and White, H. (1995). Consistent specification testing via "
     "nonparametric series regression. Econometrica 63, 1133–1159.",
+    ("Kline, Saggio and Sølvsten", 2020): "Kline, P., Saggio, R. and Sølvsten, M. (2020). "
+    "Leave-out estimation of variance components. Econometrica 88, 1859–1898.",
     ("Künsch", 1989): "Künsch, H. R. (1989). The jackknife and the bootstrap for general "
     "stationary observations. Annals of Statistics 17, 1217–1241.",
     ("Liang and Zeger", 1986): "Liang, K.-Y. and Zeger, S. L. (1986). Longitudinal data analysis "

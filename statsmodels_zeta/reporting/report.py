@@ -111,6 +111,7 @@ def report(
     region: Any = None,
     target: str = "mean",
     variance: Any = None,
+    resid: str = "auto",
     method: str = "debiased",
     smoother: Any = "auto",
     bandwidth: Any = "cv",
@@ -131,7 +132,7 @@ def report(
     data : DataFrame, optional
         The data of the formulas.
     title : str, optional
-    covariates, region, target, variance
+    covariates, region, target, variance, resid
         As for :class:`ZetaTest`.
     method, smoother, bandwidth, degree, kernel, cov_type, cov_kwds, tolerance, rng
         As for :meth:`ZetaTest.fit`. Finished results take none of these options.
@@ -161,7 +162,7 @@ def report(
     findings, comparison = gather(models, data, options)
     results = {name: finding.results for name, finding in findings.items()}
     if title is None:
-        responses = dict.fromkeys(each._snapshot.response_name for each in results.values())
+        responses = dict.fromkeys(each._inputs.response_name for each in results.values())
         title = f"Model adequacy: {', '.join(responses)}"
     return Report(title, compose(findings, comparison), results, comparison)
 

@@ -58,9 +58,9 @@ def _verdict(findings: Findings, comparison: ComparisonResults | None) -> Iterat
         yield Paragraph("Each model was analysed by itself, so they are not ranked.")
     rows = [["", "Estimator", "Formula or response", "Rows"]]
     for name, each in results.items():
-        snapshot = each._snapshot
-        formula = snapshot.formula or snapshot.response_name
-        rows.append([str(name), snapshot.model_name, formula, f"{each.nobs:,}"])
+        inputs = each._inputs
+        formula = inputs.formula or inputs.response_name
+        rows.append([str(name), inputs.model_name, formula, f"{each.nobs:,}"])
     yield _by_model(rows, labels=3)
 
 
@@ -122,8 +122,12 @@ def _comparison(comparison: ComparisonResults) -> Iterator[Block]:
     )
     caption = "Each model's index, with its 95% interval."
     yield picture("comparison", caption, comparison.plot, height=1.3 + 0.3 * len(table))
-    covariate, *others = first._snapshot.covariates
-    if not others and covariate.levels is None:
+    covariate, *others = first._sample().fit.covariates
+    is_plain = all(
+        r._inputs.scale_name != "exceedance" and not r._inputs.absorbed
+        for r in comparison.results.values()
+    )
+    if is_plain and not others and covariate.levels is None:
         plot = partial(comparison.plot_fits, list(comparison.results)[:_MOST_CURVES])
         which = f" of the best {_MOST_CURVES} models" * (len(table) > _MOST_CURVES)
         yield picture("fits", f"The fitted curves{which} over the data.", plot, height=4.4)

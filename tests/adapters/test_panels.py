@@ -87,7 +87,7 @@ def test_fepois_equals_dummies(effects):
     assert_allclose(fit.weights, dummies.weights, rtol=1e-4)
     assert_allclose(fit.sensitivity(), dummies.sensitivity()[:, -2:], atol=1e-6)
     assert_allclose(fit.jacobian, dummies.jacobian[:, -2:], rtol=1e-4)
-    assert_array_equal(fit.absorbed_slope, fit.fitted)
+    assert_array_equal(fit.link_slope, fit.fitted)
     assert (fit.aic, names(fit.covariates)) == (pytest.approx(dummies.aic), ["x", "z", "size"])
     times = np.random.default_rng(0).exponential(size=fit.nobs)
     assert_allclose(fit.refit(fit.response, times).params, glm(kept.k * times).params[-2:], 1e-6)

@@ -8,9 +8,9 @@ import statsmodels.formula.api as smf
 
 from benchmarks.serial_detection import DEPENDENT, INDEPENDENT, autoregression, rates
 from statsmodels_zeta.adapters.fits.reading import read_fit
+from statsmodels_zeta.dependence.autocorrelation import detect_serial
 from statsmodels_zeta.dependence.block_length import lagged_products, optimal_lengths, whole_length
 from statsmodels_zeta.dependence.choice import choose_dependence
-from statsmodels_zeta.dependence.detection import detect_serial
 
 
 def automatic(formula, data):

@@ -22,8 +22,8 @@ def test_models_are_ranked_on_the_union_of_their_covariates(frame):
             ZetaTest(formula, frame, covariates=["x", "z"]).fit(),
             smf.ols(formula, frame).fit(),
         )
-        assert table.zeta2[name] == pytest.approx(alone.zeta2, abs=alone.bse)
-        assert table.bse[name] == pytest.approx(alone.bse, rel=0.25)
+        assert table.zeta2[name] == pytest.approx(alone.zeta2)
+        assert table.bse[name] == pytest.approx(alone.bse)
         assert_allclose(
             table.loc[name, ["mse", "aic", "bic"]].astype(float), [fit.ssr / 400, fit.aic, fit.bic]
         )
@@ -98,8 +98,9 @@ def test_the_ultrasonic_models_agree_with_pure_error(reference_data):
     fits += [NonlinearModel.from_formula(f"y ~ {curve}(x)", data) for curve in curves]
     models = {f"M{k + 1}": model.fit() for k, model in enumerate(fits)}
     pure_error = np.array([93.4, 68.0, 26.5, 4.7, 0.6, 5.1, 0.0, 93.3, 0.9]) / 100
-    found = compare(models)
+    # The rows are in the order of the runs, and allowing for that moves the cubic by 1.6 points.
+    assert_allclose(compare(models).summary_frame().zeta2[list(models)], pure_error, atol=0.02)
+    found = compare(models, cov_type="iid")
     assert_allclose(found.summary_frame().zeta2[list(models)], pure_error, atol=0.01)
-    assert_allclose([ZetaTest(fit).fit().zeta2 for fit in models.values()], pure_error, atol=0.01)
     line = found.plot_fits(["M1"]).axes[0].lines[-1]
     assert_allclose(line.get_ydata(), np.polyval(models["M1"].params[::-1], line.get_xdata()))

@@ -64,11 +64,11 @@ def test_the_jacobian_correction_matches_a_numerical_influence():
         return 1 - weights @ (y - means) ** 2 / (weights @ (y - fitted) ** 2)
 
     fit = sm.GLM(y, sm.add_constant(x), sm.families.Poisson()).fit()
-    res = ZetaTest(fit).fit(method="onestep", bandwidth=0.5, degree=0)
+    res = ZetaTest(fit, resid="response").fit(method="onestep", bandwidth=0.5, degree=0)
     nudges = 1e-3 * np.eye(3000)[:6]
     numerical = [3000 * (index(1 + nudge) - index(1 - nudge)) / 2e-3 for nudge in nudges]
     assert_allclose(res.influence[:6], numerical, atol=1e-3)
-    assert_allclose(ZetaTest(fit).fit().influence[:6], numerical, atol=0.03)
+    assert_allclose(ZetaTest(fit, resid="response").fit().influence[:6], numerical, atol=0.03)
 
 
 @pytest.mark.parametrize("row", TABLE_1)

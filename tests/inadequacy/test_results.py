@@ -122,7 +122,14 @@ def test_the_summary_states_what_was_done_and_ends_with_its_meaning(frame):
     text = words(res.summary())
     for part in ("H0: zeta2 >= 0.05", "50 clusters", "factor, 3 levels", "Rows dropped: 1"):
         assert part in text
-    assert f"{res.bandwidth['x']:.4f}" in text
+    assert f"{res.lower_bound():.4f} {res.upper_bound():.4f}" in text
+    assert "Formula: y ~ x + z + g" in text
+    assert "pvalue_zero" in text
+    assert "bandwidth" not in text
+    assert "epanechnikov" not in text
+    assert "bandwidth (epanechnikov)" in words(
+        ZetaTest("y ~ x", frame).fit(method="onestep").summary()
+    )
     assert text.endswith(res.conclusion)
     assert res.conclusion.startswith("The model is inadequate")
     assert res.summary_frame().iloc[0]["upper"] == res.upper_bound()
@@ -188,10 +195,10 @@ def test_results_keep_their_own_arrays_and_not_the_model():
     y[:], exog[:] = 0, 0
     misfit = res.misfit
     misfit[:] = 0
-    del fit, res.eta2
+    del fit
     gc.collect()
     assert model() is None
-    assert res.eta2 == before[0]
+    assert res.get_robustcov_results("auto").eta2 == before[0]
     assert res.bandwidth_path([2]).table.equals(before[1])
     assert res.misfit.any()
 

@@ -74,7 +74,7 @@ def test_robust_errors_equal_those_of_statsmodels(data, kind, copies):
     # The plain fit takes its dependence from the other model.
     models = [smf.ols(LINE, frame).fit(), fit]
     text = smz.report(models, cov_type="iid" if kind == "HC1" else "auto").to_markdown()
-    assert ("copies of other rows" in text) == bool(copies)
+    assert ("copies of other rows" in text) == (copies > 0 and kind != "HC1")
     assert robust_error(text, "z") == pytest.approx([fit.bse.z] * 2, rel=6e-4)
 
 
@@ -100,7 +100,7 @@ def test_undeclared_blocks_reach_the_coefficients(data):
     [
         (
             {"cov_type": "iid"},
-            ["orthogonal poly", "HC1"],
+            ["ridge regression", "HC1"],
             ["Epanechnikov", "working corr", "Künsch"],
         ),
         ({}, ["working correlation", "Künsch", "Patton"], ["Gijbels", "HC1"]),
@@ -109,7 +109,7 @@ def test_undeclared_blocks_reach_the_coefficients(data):
         (
             {"method": "onestep"},
             ["one-step", "Gijbels", "cross-validation"],
-            ["orthogonal", "Hong"],
+            ["ridge", "Hong"],
         ),
         ({"method": "onestep", "bandwidth": "aic"}, ["corrected AIC"], ["cross-validation"]),
         ({"method": "onestep", "smoother": "additive"}, ["Nielsen"], ["Gijbels"]),

@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
 
+from statsmodels_zeta.core.ties import find_copies
 from statsmodels_zeta.smoothing.bandwidth_input import read_bandwidth
-from statsmodels_zeta.smoothing.copies import find_copies
 from statsmodels_zeta.smoothing.local import bandwidth as search
 from statsmodels_zeta.smoothing.local.bandwidth import select_bandwidth
 from statsmodels_zeta.smoothing.local.smoother import LocalSmoother

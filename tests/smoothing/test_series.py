@@ -1,14 +1,17 @@
-"""The series sums and their projection, against dense matrices."""
+"""The series sums and their ridge fit, against dense matrices."""
 
 import numpy as np
 import pytest
 from numpy.polynomial.chebyshev import Chebyshev
 from numpy.testing import assert_allclose
+from scipy.signal import lfilter
 
 from statsmodels_zeta.smoothing.sieve.axes import factor_axis, numeric_axis
-from statsmodels_zeta.smoothing.sieve.projection import Projection
+from statsmodels_zeta.smoothing.sieve.model_span import ModelSpan
+from statsmodels_zeta.smoothing.sieve.periodic import find_waves
+from statsmodels_zeta.smoothing.sieve.ridge import Sieve
 from statsmodels_zeta.smoothing.sieve.series import SeriesDesign
-from statsmodels_zeta.smoothing.sieve.terms import Catalogue, Variable
+from statsmodels_zeta.smoothing.sieve.terms import Variable, list_terms, rank_of
 
 TERMS = [
     (),
@@ -26,67 +29,70 @@ def dense(coordinates, terms):
     return np.array([np.prod([ones, *each], axis=0) for each in factors])
 
 
-@pytest.mark.parametrize("points", [7, 256, 1031, 700_001])
-@pytest.mark.parametrize("vectors", [1, 4, 6])
+@pytest.mark.parametrize("points", [7, 256, 1031, 200_001])
+@pytest.mark.parametrize("vectors", [1, 6, 20])
 def test_sums_equal_dense_products(points, vectors):
     rng = np.random.default_rng(points)
-    coordinates, weights = rng.uniform(-1, 1, (4, points)), rng.random(points)
-    design, matrix = SeriesDesign(coordinates, weights), dense(coordinates, TERMS)
+    coordinates, root = rng.uniform(-1, 1, (4, points)), rng.random(points)
+    design, matrix = SeriesDesign(coordinates, root), dense(coordinates, TERMS) * root
     right, mixes = rng.normal(size=(vectors, points)), rng.normal(size=(vectors, len(TERMS)))
     close = {"rtol": 1e-9, "atol": 1e-9}
-    assert_allclose(design.gram(TERMS, 2), (matrix[2:] * weights) @ matrix.T, **close)
+    assert_allclose(design.gram(TERMS, 2), matrix[2:] @ matrix.T, **close)
+    # In three coordinates, many points take their inner products from moments.
+    assert_allclose(design.gram(TERMS[:5], 1), matrix[1:5] @ matrix[:5].T, **close)
     assert_allclose(design.evaluate(TERMS, mixes), mixes @ matrix, **close)
-    assert_allclose(design.project(TERMS, right, weights), matrix @ (right * weights).T, **close)
-    products = matrix * right[0]
-    assert_allclose(
-        design.scores(TERMS, right[0]), [products.sum(1), (products**2).sum(1)], **close
-    )
+    assert_allclose(design.project(TERMS, right), matrix @ right.T, **close)
+    expected = [matrix @ right[0], matrix**2 @ right[-1] ** 2]
+    assert_allclose(design.scores(TERMS, right[0], right[-1]), expected, **close)
 
 
-def test_rows_that_share_a_point_sum_as_if_apart():
-    rng = np.random.default_rng(0)
-    coordinates, cells = rng.uniform(-1, 1, (4, 20)), rng.integers(20, size=500)
-    pooled = SeriesDesign(coordinates, np.bincount(cells).astype(float), cells)
-    apart, vectors = SeriesDesign(coordinates.take(cells, axis=1)), rng.normal(size=(2, 500))
-    assert_allclose(pooled.gram(TERMS), apart.gram(TERMS))
-    assert_allclose(pooled.project(TERMS, vectors), apart.project(TERMS, vectors))
-    assert_allclose(pooled.scores(TERMS, vectors[0]), apart.scores(TERMS, vectors[0]))
-
-
-def test_projection_is_least_squares_and_drops_dependent_terms():
+@pytest.mark.parametrize("sets", [0, 1, 2])
+def test_the_ridge_fit_equals_the_dense_smoother(sets):
     rng = np.random.default_rng(1)
-    coordinates = rng.uniform(-1, 1, (6, 300))
-    coordinates[4] = coordinates[0]
-    design, target = SeriesDesign(coordinates), ((5, 1),)
-    grown = Projection.onto(design, target, TERMS[:3]).extended([((4, 1),), *TERMS])
-    assert list(grown.terms) == TERMS
-    matrix = dense(coordinates, TERMS).T
-    expected = matrix @ np.linalg.lstsq(matrix, coordinates[5], rcond=None)[0]
-    assert_allclose(grown.functions(grown.effects[None])[0], expected, atol=1e-9)
-    assert_allclose(grown.restricted([0, 1, 2]).effects, grown.effects[:3])
+    coordinates, codes = rng.uniform(-1, 1, (4, 300)), rng.integers(20, size=(sets, 300))
+    model = np.column_stack([np.ones(300), *(np.eye(20)[each] for each in codes)])
+    outside = np.eye(300) - model @ np.linalg.pinv(model)
+    resid, penalties = outside @ rng.normal(size=300), rng.random(len(TERMS))
+    sieve = Sieve(SeriesDesign(coordinates), ModelSpan.of_factors(list(codes), 300), resid)
+    fit = sieve.with_terms(TERMS[2:4]).fit(TERMS, penalties)
+    assert list(fit.terms) == TERMS[1:]
+    z = outside @ dense(coordinates, TERMS[1:]).T
+    z /= np.linalg.norm(z, axis=0)
+    once = z @ np.linalg.solve(z.T @ z + np.diag(penalties[1:]), z.T)
+    twice, probes = 2 * once - once @ once, fit.functions(fit.probes)
+    assert_allclose(fit.fitted, once @ resid, atol=1e-9)
+    assert_allclose(fit.functions(fit.twiced[None])[0], twice @ resid, atol=1e-9)
+    assert_allclose(probes.T @ probes, twice, atol=1e-9)
 
 
 @pytest.mark.parametrize("law", ["uniform", "normal", "lognormal", "standard_cauchy"])
-def test_an_axis_rises_and_spreads_its_values(law):
-    values = np.sort(getattr(np.random.default_rng(2), law)(size=2000))
-    axis = numeric_axis(values)
-    position = axis.position(values)
-    assert_allclose(position[[0, -1]], [-1, 1], atol=1e-12)
-    assert np.all(np.diff(position) >= 0)
-    assert position[1500] - position[500] > 0.4
-    assert axis.is_plain == (law == "uniform")
+def test_an_axis_rises_spreads_its_values_and_has_no_direction(law):
+    values = np.sort(getattr(np.random.default_rng(2), law)(size=2001))
+    argument = numeric_axis(values).argument(values)
+    assert_allclose(argument[[0, -1]], [-1, 1], atol=1e-12)
+    assert np.all(np.diff(argument) >= 0)
+    assert argument[1500] - argument[500] > 0.4
+    assert_allclose(numeric_axis(-values).argument(-values), -argument, atol=1e-9)
 
 
-def test_a_factor_has_a_full_set_of_contrasts():
-    axis = factor_axis(np.arange(60.0))
-    coordinates = axis.argument(axis.position(np.arange(60.0)))[None]
-    assert np.linalg.cond(dense(coordinates, [((0, k),) for k in range(60)])) < 2
+def test_a_factor_has_orthogonal_contrasts():
+    coordinates = factor_axis(np.arange(12.0)).argument(np.arange(12.0))[None]
+    contrasts = dense(coordinates, [((0, k),) for k in range(1, 12)])
+    assert_allclose(contrasts @ contrasts.T, 6 * np.eye(11), atol=1e-12)
 
 
-def test_a_family_is_symmetric_in_its_variables_at_every_cut():
-    catalogue = Catalogue((Variable(50), Variable(50), Variable(50)))
-    family = catalogue.family((0, 1, 2), 200)
-    assert len(set(family.terms)) == len(family.terms) > 150
-    for end in family.ends:
-        orders = {catalogue.orders(term) for term in family.terms[:end]}
-        assert {tuple(sorted(((j + 1) % 3, k) for j, k in each)) for each in orders} == orders
+def test_ranks_favour_no_variable():
+    catalogue = list_terms((Variable(50),) * 3, 3, 200)
+    ranks = dict(zip(catalogue.terms, rank_of(catalogue.roughness(1.0)), strict=True))
+    assert len(ranks) == len(catalogue.terms) > 400
+    for term, rank in ranks.items():
+        assert ranks[tuple(sorted(((j + 1) % 3, k) for j, k in term))] == rank
+
+
+@pytest.mark.parametrize("rho", [0.0, 0.9])
+def test_noise_of_any_colour_has_no_waves_and_a_planted_one_is_found(rho):
+    position, rng = np.linspace(-1, 1, 1500), np.random.default_rng(3)
+    noises = lfilter([1], [1, -rho], rng.normal(size=(100, 1500)))
+    assert sum(find_waves(position, noise, 1500, 0.01).any() for noise in noises) <= 3
+    wave = np.cos(np.pi * 211.3 * position) * noises.std()
+    assert find_waves(position, wave + noises[0], 1500, 0.01)[0] == pytest.approx(211.3, abs=0.1)

@@ -53,8 +53,8 @@ class _LinkFit:
         offset, self.extra = design.offsets()
         with np.errstate(all="ignore"):
             self.index = design.exog @ self.params + offset
-            self.mean, slope = mean_and_slope(link, self.index)
-            self.jacobian = design.exog * slope[:, None]
+            self.mean, self.slope = mean_and_slope(link, self.index)
+            self.jacobian = design.exog * self.slope[:, None]
 
     def estimator(self, equation: Any, **options: Any) -> IndexEstimator:
         return IndexEstimator(
@@ -79,6 +79,7 @@ class _LinkFit:
         common = {
             "fitted": self.mean,
             "jacobian": self.jacobian,
+            "link_slope": self.slope,
             "params": self.params,
             "linear": isinstance(self.link, links.Identity),
             "extra": self.extra,

@@ -133,7 +133,7 @@ class _Index:
         if fit.frequencies is not None:
             raise ValueError("zeta2=True needs a row for each observation, not frequency weights")
         replicator = Replicator.of(fit, Options(cov_type=cov_type, cov_kwds=cov_kwds))
-        return cls(fit, replicator, float(replicator.law.estimate), replicator(fit.resid))
+        return cls(fit, replicator, replicator.index, replicator(fit.resid))
 
     def __call__(self, params: FloatArray, multiplicity: FloatArray) -> float:
         resid = self.fit.resid

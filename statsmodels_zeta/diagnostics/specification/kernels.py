@@ -16,8 +16,9 @@ from scipy import sparse
 from statsmodels_zeta.core.arrays import FloatArray, as_floats
 from statsmodels_zeta.core.errors import LimitError
 from statsmodels_zeta.core.records import Covariate, MeanFit
+from statsmodels_zeta.core.ties import label_rows
 from statsmodels_zeta.smoothing.kernels import Kernel
-from statsmodels_zeta.smoothing.local.cells import centroids, label_rows, merge_nearby, spread
+from statsmodels_zeta.smoothing.local.cells import centroids, merge_nearby, spread
 from statsmodels_zeta.smoothing.local.direct import weight_matrix
 from statsmodels_zeta.smoothing.local.smoother import LocalSmoother
 
@@ -92,7 +93,7 @@ def automatic_probes(fit: MeanFit, kernel: Kernel) -> Iterator[Probe]:
 def _index(fit: MeanFit) -> FloatArray:
     """Return the model's own direction, without absorbed effects: they hold each row's error."""
     if fit.absorbed:
-        return fit.jacobian @ fit.params / (1 if fit.absorbed_slope is None else fit.absorbed_slope)
+        return fit.jacobian @ fit.params / (1 if fit.link_slope is None else fit.link_slope)
     return fit.fitted if fit.index_values is None else fit.index_values
 
 

@@ -12,11 +12,13 @@ from statsmodels_zeta.adapters.fits.estimators import orthonormal_basis
 from statsmodels_zeta.core.absorption import Within
 from statsmodels_zeta.core.arrays import FloatArray, IntArray
 from statsmodels_zeta.core.records import MeanFit
+from statsmodels_zeta.core.ties import label_rows
 from statsmodels_zeta.dependence.base import Dependence, Independent
+from statsmodels_zeta.dependence.choice import is_undeclared
 from statsmodels_zeta.dependence.wild_errors import WildErrors, error_dependence, wild_errors
 from statsmodels_zeta.diagnostics.specification.kernels import View
-from statsmodels_zeta.models.row_dependence import find_dependence, is_undeclared
-from statsmodels_zeta.smoothing.local.cells import label_rows, spread
+from statsmodels_zeta.models.row_dependence import find_dependence
+from statsmodels_zeta.smoothing.local.cells import spread
 
 _MOST_LEVERAGE = 0.9
 _MOST_GROUPS = 256

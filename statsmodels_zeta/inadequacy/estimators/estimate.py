@@ -4,18 +4,21 @@ from dataclasses import dataclass
 
 from statsmodels_zeta.core.arrays import FloatArray
 from statsmodels_zeta.dependence.base import Dependence
-from statsmodels_zeta.inadequacy.estimators.inference import Law
+from statsmodels_zeta.inadequacy.estimators.distribution import ScoreCurve
 
 SATURATED = "The model has a parameter for every cell, so nothing is left to test."
 
 
 @dataclass(frozen=True, eq=False)
 class Estimate:
-    """An index with its law, on the rows of a sample.
+    """An index with its limits, on the rows of a sample.
 
     Attributes
     ----------
-    law : WaldLaw or InvertedLaw
+    index, error : float
+    curve : ScoreCurve
+    null_variance : float
+        The variance that fitted noise gives −log(1 − ζ̂²); 0 where the estimator ignores it.
     misfit, influence : ndarray
         Δ̂ and ξ̂.
     dependence : Dependence
@@ -25,11 +28,16 @@ class Estimate:
         One for each covariate; NaN if the smoother has none.
     degree : int or None
     terms : int or None
-        How many functions beyond the model's the default estimator searched.
+        The degrees of freedom, beyond the model's, that the default estimator fitted.
     notes : tuple of str
+    caveat : str
+        What the conclusion must add to be true.
     """
 
-    law: Law
+    index: float
+    error: float
+    curve: ScoreCurve
+    null_variance: float
     misfit: FloatArray
     influence: FloatArray
     dependence: Dependence
@@ -38,3 +46,4 @@ class Estimate:
     degree: int | None
     terms: int | None
     notes: tuple[str, ...]
+    caveat: str = ""

@@ -8,10 +8,11 @@ import pandas as pd
 
 from statsmodels_zeta.core.arrays import FloatArray
 from statsmodels_zeta.dependence.base import Dependence
-from statsmodels_zeta.dependence.choice import choose_dependence
+from statsmodels_zeta.dependence.choice import choose_dependence, is_undeclared
+from statsmodels_zeta.dependence.evidence import by_order
 from statsmodels_zeta.inadequacy.estimators.cross_fit import cross_fit
+from statsmodels_zeta.inadequacy.estimators.distribution import ScoreCurve
 from statsmodels_zeta.inadequacy.estimators.estimate import SATURATED, Estimate
-from statsmodels_zeta.inadequacy.estimators.inference import WaldLaw
 from statsmodels_zeta.inadequacy.options import Options
 from statsmodels_zeta.inadequacy.region import covariate_frame
 from statsmodels_zeta.inadequacy.sample import Sample
@@ -44,13 +45,20 @@ def estimate_published(
     explained = misfit @ misfit if options.method == "naive" else total - noise @ noise
     index = float(explained / total)
     influence = sample.influence(index, resid - smooth.misfit)
-    dependence = dependence or choose_dependence(
-        fit, options.cov_type, options.cov_kwds, resid - smooth.misfit
-    )
+    if dependence is None:
+        dependence = choose_dependence(
+            fit, options.cov_type, options.cov_kwds, resid - smooth.misfit
+        )
+        if is_undeclared(fit, options.cov_type, options.cov_kwds) and options.method == "onestep":
+            dependence = by_order(fit, dependence)
     error = sqrt(max(dependence.long_run(influence)[0, 0], 0)) / fit.nobs
+    error = error if options.method == "onestep" else np.nan
     is_saturated = all(c.levels for c in fit.covariates) and misfit @ misfit < 1e-18 * total
     return Estimate(
-        law=WaldLaw(index, error if options.method == "onestep" else np.nan),
+        index=index,
+        error=error,
+        curve=ScoreCurve.wald(index, error),
+        null_variance=0.0,
         misfit=smooth.misfit,
         influence=influence,
         dependence=dependence,
@@ -68,7 +76,7 @@ def _smooth(sample: Sample, options: Options, dependence: Dependence | None) -> 
     if options.regressor is not None:
         dependence = dependence or choose_dependence(fit, options.cov_type, options.cov_kwds)
         misfit = cross_fit(options.regressor, sample, resid, dependence, options.rng)
-        return _Smooth(misfit, type(options.regressor).__name__, np.full(len(names), np.nan), None)
+        return _Smooth(misfit, str(options.regressor_name), np.full(len(names), np.nan), None)
     if options.smoother == "additive":
         return _backfitted(sample, options)
     smoother = LocalSmoother(

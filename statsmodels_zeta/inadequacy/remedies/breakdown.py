@@ -77,35 +77,40 @@ class Breakdown:
 
 def break_down(sample: Sample, estimate: Estimate) -> Breakdown:
     """Free one covariate's curve at a time, the most useful first."""
-    law, index = estimate.law, max(estimate.law.estimate, 0.0)
-    space, search, _ = search_misfit(sample, Options(smoother="additive"), estimate.dependence)
-    projection, noise, rank = search.split.projection, search.noise, search.split.model_rank
-    levels, whole = np.append(np.zeros(rank), noise.levels), noise.total / noise.share
-    own = set(space.own_terms(projection.terms))
-    freed: list[int] = []
-    waiting: dict[int, list[int]] = {j: [] for j in space.indices}
-    for k, term in enumerate(projection.terms):
-        (waiting[space.catalogue.orders(term)[0][0]] if term in own else freed).append(k)
+    index, error = max(estimate.index, 0.0), estimate.error
+    search, cells, _ = search_misfit(sample, Options(smoother="additive"), estimate.dependence)
+    fit, split, covariates = search.fit, search.split, sample.fit.covariates
+    total = float(fit.sieve.resid @ fit.sieve.resid)
+    level = split.absorbed * (split.errors @ split.errors) / (fit.leverages.sum() or 1) / total
+    owners = np.array([family[0] for family in search.families], np.int64)
+    # Sweeping a covariate's terms out of these leaves the equations of the others, given it.
+    gram, products = fit.gram + np.diag(fit.penalties), fit.products[:, 0] / sqrt(total)
+    in_cells = {family.covariates[0]: part for family, part in cells.found.items()}
 
-    def gain(j: int) -> float:
-        effects = projection.restricted(freed + waiting[j]).effects[len(freed) :]
-        return float(effects @ effects - levels[waiting[j]].sum()) / whole
+    def gain(j: int) -> tuple[float, float, int]:
+        own = np.flatnonzero(owners == j)
+        inverse = np.linalg.inv(gram[np.ix_(own, own)])
+        size = len(own) - fit.penalties[own] @ np.diag(inverse)
+        part = products[own] @ inverse @ products[own] - level * size + in_cells.get(j, 0.0)
+        return part, size, j
 
-    names, parts, errors = [], [], []
+    names, parts, errors, waiting = [], [], [], set(range(len(covariates)))
     while waiting:
-        part, best = max((gain(j), j) for j in waiting)
-        sizes = levels[waiting[best]] / whole
-        freed += waiting.pop(best)
-        names.append(space.covariates[best].name)
+        part, size, best = max(map(gain, waiting))
+        waiting.remove(best)
+        own = np.flatnonzero(owners == best)
+        slopes = np.linalg.solve(gram[np.ix_(own, own)], gram[own]).T
+        gram, products = gram - slopes @ gram[own], products - slopes @ products[own]
+        names.append(covariates[best].name)
         parts.append(max(part, 0.0))
-        errors.append(sqrt(2 * sizes @ sizes + 4 * parts[-1] * sizes.sum() / max(len(sizes), 1)))
+        errors.append(sqrt(2 * size * level**2 + 4 * parts[-1] * (level or 1 / sample.count)))
     # The parts come from a search of their own, and so are scaled to fit the index.
     additive = sum(parts)
     if len(parts) == 1:
-        return Breakdown(pd.Series([index], names), pd.Series([law.error], names))
+        return Breakdown(pd.Series([index], names), pd.Series([error], names))
     parts = [part * min(1, index / (additive or 1)) for part in parts]
     # The remainder has the index's noise and not the curves', but is never known more exactly.
-    rest = sqrt(max(law.error**2 - np.sum(np.square(errors)), law.error**2 / 4))
+    rest = sqrt(max(error**2 - np.sum(np.square(errors)), error**2 / 4))
     labels = [*names, REMAINDER]
     return Breakdown(
         pd.Series([*parts, max(index - sum(parts), 0.0)], labels),

@@ -14,7 +14,6 @@ from statsmodels_zeta.dependence.base import Dependence
 from statsmodels_zeta.display.components import plot_components
 from statsmodels_zeta.inadequacy.sample import Sample
 from statsmodels_zeta.smoothing.sieve.axes import numeric_axis
-from statsmodels_zeta.smoothing.sieve.projection import Projection
 from statsmodels_zeta.smoothing.sieve.series import SeriesDesign
 
 if TYPE_CHECKING:
@@ -95,46 +94,41 @@ def profile_of(covariate: Covariate, sample: Sample, dependence: Dependence) -> 
 
 def _curve(values: FloatArray, sample: Sample, dependence: Dependence) -> Profile:
     inside = sample.inside(values)
-    axis = numeric_axis(inside, most_levels=10)
-    most = min(
-        axis.highest_order,
-        max(3, int(dependence.dof // 5)),
-        40,
-        max(8, _MOST_ENTRIES // len(values)),
-    )
-
-    def design(x: FloatArray, *rest: FloatArray, weights: FloatArray | None = None) -> SeriesDesign:
-        return SeriesDesign(
-            np.array([axis.argument(axis.position(x)), axis.linear(x), *rest]), weights
-        )
-
+    axis = numeric_axis(inside)
+    most = min(max(3, int(dependence.dof // 5)), 40, max(8, _MOST_ENTRIES // len(values)))
     terms = [(), ((1, 1),), ((1, 2),), *(((0, k + 1),) for k in range(most))]
-    rich = Projection.onto(design(values, sample.resid, weights=sample.weights), ((2, 1),), terms)
-    directions = sample.scaled(rich.functions(np.eye(len(rich.terms))))
+    terms = terms[: len(axis.values)]
+
+    def functions(x: FloatArray, coefficients: FloatArray, root: FloatArray | None) -> FloatArray:
+        design = SeriesDesign(np.array([axis.argument(x), axis.linear(x)]), root)
+        return design.evaluate(terms, coefficients)
+
+    # Each direction is orthogonal to those before it. The ridge passes over a redundant term.
+    directions = functions(values, np.eye(len(terms)), sample.root)
+    gram = directions @ directions.T
+    coefficients = np.linalg.inv(np.linalg.cholesky(gram + 1e-9 * np.diag(np.diag(gram))))
+    directions = coefficients @ directions
     resid = sample.scaled(sample.resid)
+    effects = directions @ resid
     free = np.maximum(1 - np.einsum("ki,ki->i", directions, directions), 0.2)
-    rest = (resid - rich.effects @ directions) / np.sqrt(free)
+    rest = (resid - effects @ directions) / np.sqrt(free)
     # A lone row's own rest is nearly zero, so a typical error, or its whole residual, stands in.
     lone = directions * (
         (1 - free) * np.maximum(np.sqrt(rest @ rest / sample.count), abs(resid) * (free < 0.3))
     )
     directions *= rest
     covariance = dependence.long_run(directions.T) + lone @ lone.T
-    ratios = rich.effects**2 / np.maximum(np.diag(covariance), 1e-300)
+    ratios = effects**2 / np.maximum(np.diag(covariance), 1e-300)
     # Keep the terms that pay for themselves, and two more so that little bias is left.
     count = min(max(int(np.argmax(np.cumsum(ratios - 4))) + 3, 5), len(ratios))
-    fit = rich.restricted(range(count))
-    at = axis.levels
-    if at is None:
+    at = axis.values
+    if len(at) > _GRID:
         even = np.linspace(0, 1, _GRID)
-        at = np.unique(
-            np.append(np.quantile(inside, even), axis.low + even * (axis.high - axis.low))
-        )
+        at = np.append(np.quantile(inside, even), at[0] + even * (at[-1] - at[0]))
         # The curve is not drawn across gaps in the data, where nothing holds it.
-        ordered = np.sort(inside)
-        at = np.unique(ordered[np.searchsorted(ordered, at).clip(max=len(ordered) - 1)])
-    shapes = design(at).evaluate(fit.terms, fit.coefficients(np.eye(count)))
+        at = axis.values[np.unique(axis.values.searchsorted(at).clip(max=len(axis.values) - 1))]
+    shapes = functions(at, coefficients[:count], None)
     variances = np.einsum("ki,kl,li->i", shapes, covariance[:count, :count], shapes)
     return Profile(
-        at, fit.effects @ shapes, np.sqrt(variances.clip(min=0)), np.sum(ratios[:count] - 1)
+        at, effects[:count] @ shapes, np.sqrt(variances.clip(min=0)), np.sum(ratios[:count] - 1)
     )

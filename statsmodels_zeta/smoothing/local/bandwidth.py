@@ -12,7 +12,7 @@ from statsmodels_zeta.core.arrays import FloatArray, IntArray, as_floats
 from statsmodels_zeta.core.checks import check_choice
 from statsmodels_zeta.core.compute import serial_blas
 from statsmodels_zeta.core.errors import LimitError
-from statsmodels_zeta.smoothing.copies import find_copies
+from statsmodels_zeta.core.ties import find_copies
 from statsmodels_zeta.smoothing.local.bandwidth_criteria import MOST_FOLDS, Criterion, Sample, Score
 from statsmodels_zeta.smoothing.local.cells import (
     Cells,

@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from statsmodels_zeta.core.arrays import FloatArray, IntArray, as_floats
-from statsmodels_zeta.smoothing.local.cells import Cells, label_rows
+from statsmodels_zeta.core.ties import label_rows
+from statsmodels_zeta.smoothing.local.cells import Cells
 from statsmodels_zeta.smoothing.local.paths import Accuracy
 from statsmodels_zeta.smoothing.local.smoother import CellData, Estimates
 from statsmodels_zeta.smoothing.local.terms import Window

@@ -1,12 +1,12 @@
 """Rows that share their covariates are smoothed once, as a cell."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
-from statsmodels_zeta.core.arrays import FloatArray, IntArray, as_floats, as_ints
+from statsmodels_zeta.core.arrays import FloatArray, IntArray, as_floats
+from statsmodels_zeta.core.ties import label_rows
 
 
 class Cells(NamedTuple):
@@ -44,14 +44,6 @@ def _by_row(order: IntArray, ranks: IntArray) -> IntArray:
     codes = np.empty_like(ranks)
     codes[order] = ranks
     return codes
-
-
-def label_rows(columns: Iterable[np.ndarray]) -> IntArray:
-    """Number the distinct rows in order of appearance, which needs no sorting."""
-    first, *others = (pd.factorize(column)[0] for column in columns)
-    for codes in others:
-        first = pd.factorize(first * (codes.max() + 1) + codes)[0]
-    return as_ints(first)
 
 
 def spread(values: FloatArray) -> float:

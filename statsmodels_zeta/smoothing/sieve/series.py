@@ -4,21 +4,24 @@ A term is a tuple of (coordinate, order) pairs, and stands for the product of th
 The matrix of terms by rows is never held whole.
 """
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import lru_cache, reduce
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache, reduce
+from math import prod
 from typing import Any
 
 import numpy as np
 
-from statsmodels_zeta.core.arrays import FloatArray, IntArray, as_floats, as_ints
-from statsmodels_zeta.core.compute import group_totals, row_blocks, thread_map
+from statsmodels_zeta.core.arrays import FloatArray, as_ints
+from statsmodels_zeta.core.compute import row_blocks, thread_map
 from statsmodels_zeta.smoothing.sieve import series_sums
 from statsmodels_zeta.smoothing.sieve.series_sums import LANES, Layout
 
 Term = tuple[tuple[int, int], ...]
 
-_GRAM_POINTS = 512  # a block of terms by this many points stays in the processor's cache
+_FEW_FUNCTIONS = 16  # are summed as the terms are made; for more, BLAS is faster
+_BLOCK_POINTS = 512  # a block of terms by this many points stays in the processor's cache
+_MANY_POINTS, _FEW_COORDINATES, _MOST_MOMENTS = 5000, 3, 4_000_000
 _TASK_WORK = 2_500_000  # in products of a term with a lane; below it, a thread does not pay
 _MOST_TASKS = 16
 
@@ -31,93 +34,137 @@ class SeriesDesign:
     ----------
     coordinates : ndarray
         One row for each coordinate, and one column for each point.
-    weights : ndarray or None
-        The weight of each point.
-    cells : ndarray or None
-        The point of each row of data, where several rows share one.
+    root : ndarray or None
+        The square root of each point's weight, by which every term is multiplied.
     """
 
     coordinates: FloatArray
-    weights: FloatArray | None = None
-    cells: IntArray | None = None
+    root: FloatArray | None = None
 
     @property
     def point_count(self) -> int:
         """The number of points, which sets the cost of each sum."""
         return self.coordinates.shape[1]
 
+    @cached_property
+    def _moments(self) -> dict[Term, float]:
+        """The weighted sums of the terms that have been summed so far."""
+        return {}
+
+    def with_coordinates(self, rows: Sequence[FloatArray]) -> "SeriesDesign":
+        """Return the design with further coordinates, in which all old terms keep their meaning."""
+        return replace(self, coordinates=np.vstack([self.coordinates, *rows])) if rows else self
+
     def gram(self, terms: Sequence[Term], known: int = 0) -> FloatArray:
         """Return the weighted inner products of ``terms[known:]`` with all of ``terms``."""
+        if (found := self._gram_from_moments(terms, known)) is not None:
+            return found
         layout = self._layout(terms)
 
         def products(task: slice) -> FloatArray:
-            total, room = np.zeros((len(terms) - known, len(terms))), np.empty(len(terms) * size)
-            for first in range(task.start, task.stop, size):
-                count = min(size, task.stop - first)
-                block = room[: len(terms) * count].reshape(len(terms), count)
-                series_sums.fill(self.coordinates, layout, first, block)
-                if self.weights is not None:
-                    block *= np.sqrt(self.weights[first : first + count])
+            total = np.zeros((len(terms) - known, len(terms)))
+            for rows, block in self._blocks(layout, task):
+                if self.root is not None:
+                    block *= self.root[rows]
                 new = block[known:]
                 total[:, known:] += new @ new.T
                 if known:
                     total[:, :known] += new @ block[:known].T
             return total
 
-        size = min(_GRAM_POINTS * (1 + len(terms) // 200), self.point_count)
         return self._sum(products, len(terms) * (1 + (len(terms) - known) // 10))
+
+    def _gram_from_moments(self, terms: Sequence[Term], known: int) -> FloatArray | None:
+        """Use 2·Tⱼ·Tₖ = Tⱼ₊ₖ + T|ⱼ₋ₖ|, which in few coordinates leaves far fewer sums to take."""
+        used = sorted({coordinate for term in terms for coordinate, _ in term})
+        if self.point_count < _MANY_POINTS or not 0 < len(used) <= _FEW_COORDINATES:
+            return None
+        orders = np.array([[dict(term).get(c, 0) for term in terms] for c in used])
+        shape = tuple(2 * orders.max(axis=1) + 1)
+        if prod(shape) > _MOST_MOMENTS:
+            return None
+        places = [np.zeros((len(terms) - known, len(terms)), np.int64)]
+        for own, size in zip(orders, shape, strict=True):
+            pairs = own[known:, None] + own, np.abs(own[known:, None] - own)
+            places = [place * size + pair for place in places for pair in pairs]
+        moments = np.zeros(prod(shape))
+        for place in places:
+            moments[place] = 1
+        needed = np.flatnonzero(moments)
+        listed = np.transpose(np.unravel_index(needed, shape)).tolist()
+        products = [tuple((c, k) for c, k in zip(used, row, strict=True) if k) for row in listed]
+        if new := [term for term in products if term not in self._moments]:
+            root = np.ones(self.point_count) if self.root is None else self.root
+            self._moments.update(zip(new, self.scores(new, root, root)[0], strict=True))
+        moments[needed] = [self._moments[term] for term in products]
+        return np.mean([moments[place] for place in places], axis=0)
 
     def evaluate(self, terms: Sequence[Term], coefficients: FloatArray) -> FloatArray:
         """Return the functions with one row of ``coefficients`` each, on every row of data."""
         count, width = coefficients.shape
+        if count > _FEW_FUNCTIONS and width:
+            return self._scale(self._multiply(terms, coefficients))
         weights = np.zeros((count + -count % LANES, width + -width % LANES))
         weights[:count, :width] = coefficients
-        layout, values = self._layout(terms), np.empty((count, self.point_count))
+        layout, values = self._layout(terms), np.zeros((count, self.point_count))
 
         def store(task: slice) -> int:
             series_sums.combine(self.coordinates, layout, task.start, task.stop, weights, values)
             return 0
 
-        self._sum(store, weights.size // LANES)
-        return values if self.cells is None else values.take(self.cells, axis=1)
+        if values.size and len(terms):
+            self._sum(store, weights.size // LANES)
+        return self._scale(values)
 
-    def project(
-        self, terms: Sequence[Term], vectors: FloatArray, scale: FloatArray | None = None
-    ) -> FloatArray:
-        """Return the plain inner product of each term with each row of ``vectors`` × ``scale``."""
-        return self._against(series_sums.inner_products, terms, vectors, scale)[:, : len(vectors)]
+    def _multiply(self, terms: Sequence[Term], coefficients: FloatArray) -> FloatArray:
+        layout, values = self._layout(terms), np.empty((len(coefficients), self.point_count))
 
-    def scores(self, terms: Sequence[Term], vector: FloatArray) -> FloatArray:
-        """Return the sum, and the sum of squares, of each term times ``vector``."""
-        both = np.empty((2, len(vector)))
-        both[0] = vector
-        np.square(vector, out=both[1])
-        return self._against(series_sums.score_sums, terms, both, None)
+        def store(task: slice) -> int:
+            for rows, block in self._blocks(layout, task):
+                np.matmul(coefficients, block, out=values[:, rows])
+            return 0
 
-    def _against(
-        self,
-        loop: Callable[..., Any],
-        terms: Sequence[Term],
-        vectors: FloatArray,
-        scale: FloatArray | None,
-    ) -> Any:
+        self._sum(store, coefficients.size // 10)
+        return values
+
+    def _scale(self, values: FloatArray) -> FloatArray:
+        return values if self.root is None else np.multiply(values, self.root, out=values)
+
+    def _blocks(self, layout: Layout, task: slice) -> Iterator[tuple[slice, FloatArray]]:
+        """Yield the terms on a few points at a time, always in the same memory."""
+        count = len(layout.factors)
+        size = min(_BLOCK_POINTS * (1 + count // 200), self.point_count)
+        room = np.empty(count * size)
+        for first in range(task.start, task.stop, size):
+            rows = slice(first, min(first + size, task.stop))
+            block = room[: count * (rows.stop - first)].reshape(count, -1)
+            series_sums.fill(self.coordinates, layout, first, block)
+            yield rows, block
+
+    def project(self, terms: Sequence[Term], vectors: Sequence[FloatArray]) -> FloatArray:
+        """Return the inner product of each term with each of ``vectors``."""
         layout = self._layout(terms)
-        if self.cells is not None:
-            vectors, scale = self._pooled(self.cells, vectors, scale), None
 
-        def work(task: slice) -> Any:
-            part = vectors[:, task] if scale is None else vectors[:, task] * scale[task]
-            return loop(self.coordinates, layout, task.start, as_floats(part))
+        def work(task: slice) -> FloatArray:
+            part = self._scaled(vectors, task)
+            return series_sums.inner_products(self.coordinates, layout, task.start, part)
 
-        return self._sum(work, len(terms) * (1 + len(vectors) // LANES))
+        return self._sum(work, len(terms) * (1 + len(vectors) // LANES))[:, : len(vectors)]
 
-    def _pooled(self, cells: IntArray, vectors: FloatArray, scale: FloatArray | None) -> Any:
-        def totals(rows: slice) -> FloatArray:
-            part = vectors[:, rows] if scale is None else vectors[:, rows] * scale[rows]
-            return group_totals(cells[rows], as_floats(part), self.point_count)
+    def scores(self, terms: Sequence[Term], resid: FloatArray, errors: FloatArray) -> FloatArray:
+        """Return each term's inner product with ``resid``, and its variance given ``errors``."""
+        layout = self._layout(terms)
 
-        # Short blocks reuse their memory, which for long vectors costs more than the sums.
-        return reduce(np.add, map(totals, row_blocks(len(cells), max(1 << 15, self.point_count))))
+        def work(task: slice) -> FloatArray:
+            part = self._scaled([resid, errors], task)
+            part[1] **= 2
+            return series_sums.score_sums(self.coordinates, layout, task.start, part)
+
+        return self._sum(work, len(terms))
+
+    def _scaled(self, vectors: Sequence[FloatArray], task: slice) -> FloatArray:
+        part = np.array([vector[task] for vector in vectors])
+        return part if self.root is None else np.multiply(part, self.root[task], out=part)
 
     def _layout(self, terms: Sequence[Term]) -> Layout:
         return _layout(tuple(terms), len(self.coordinates))

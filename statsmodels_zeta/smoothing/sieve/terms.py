@@ -1,161 +1,117 @@
-"""Which products of polynomials to search, simplest first.
+"""The products of polynomials that can be searched, from smooth to rough."""
 
-Each variable has two coordinates: its spread-out scale, and its own units. Low powers in its own
-units are searched too, since those follow a skewed variable into its tail.
-"""
-
-import heapq
-from bisect import bisect_left
-from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
-from itertools import accumulate, combinations, combinations_with_replacement, groupby, product
-from math import inf, prod, sqrt
+from functools import lru_cache
+from itertools import combinations
+from math import comb, prod
 from typing import NamedTuple
 
+import numpy as np
+
+from statsmodels_zeta.core.arrays import FloatArray, IntArray
 from statsmodels_zeta.smoothing.sieve.series import Term
 
-# The order of each variable in a product. A factor's order 1 stands for all of its contrasts.
-Orders = tuple[tuple[int, int], ...]
-
-# A product's complexity is this norm of its orders: at 2, no direction is favoured.
-_NORM = 2
+_MOST_CONTRASTS = 6000  # in all pairs, and a quarter of that in all triples
 
 
 class Variable(NamedTuple):
-    """What the choice of terms needs to know about a variable."""
+    """What the choice of terms needs to know about an axis."""
 
     highest_order: int
     is_factor: bool = False
-    is_plain: bool = False
-
-    @property
-    def has_units(self) -> bool:
-        """Whether powers in the variable's own units differ from those on its spread-out scale."""
-        return not self.is_factor and self.highest_order > 2
+    interacts: bool = True
 
 
 @dataclass(frozen=True, eq=False)
-class Family:
-    """One kind of departure from the model, as terms of rising complexity.
+class Catalogue:
+    """Candidate terms. A family holds those in one set of variables: a curve, a pair and so on.
 
     Attributes
     ----------
-    variables : tuple of int
-        The variables that it is a function of.
     terms : tuple of Term
-    ends : tuple of int
-        The lengths at which ``terms`` can be cut without favouring a variable or a level.
+    families : tuple of tuple
+        The variables of each family.
+    family : ndarray
+        Each term's family.
+    orders : ndarray
+        Each term's order in each variable of its family, padded with zeros. All the contrasts of
+        a factor with L levels have the order √(L − 1).
+    position : ndarray
+        How many terms of its family are at most as rough as each.
     """
 
-    variables: tuple[int, ...]
     terms: tuple[Term, ...]
-    ends: tuple[int, ...]
+    families: tuple[tuple[int, ...], ...]
+    family: IntArray
+    orders: FloatArray
+    position: FloatArray
 
-    def cut(self, length: float) -> int:
-        """Return the first place to cut at or after ``length``."""
-        return self.ends[min(bisect_left(self.ends, length), len(self.ends) - 1)]
+    def roughness(self, cost: float, steps: FloatArray | None = None) -> FloatArray:
+        """Return the norm of each term's orders, times ``cost`` for each variable but one.
 
-    def groups(self) -> Iterator[tuple[Term, ...]]:
-        """Yield the terms between one cut and the next."""
-        return (self.terms[a:b] for a, b in zip((0, *self.ends), self.ends, strict=False))
+        ``steps`` is the worth of an order in each variable, by default 1.
+        """
+        orders = self.orders
+        if steps is not None:
+            width = orders.shape[1]
+            padded = np.array([f + (0,) * (width - len(f)) for f in self.families])
+            orders = orders * steps[padded[self.family]]
+        return np.linalg.norm(orders, axis=1) * cost ** (np.count_nonzero(self.orders, axis=1) - 1)
 
 
-@dataclass(frozen=True)
-class Catalogue:
-    """The terms of some variables, whose coordinates are numbered in order."""
+def rank_of(roughness: FloatArray, counts: FloatArray | float = 1.0) -> FloatArray:
+    """Return how many terms precede each, plus half of those that tie with it."""
+    _, tie = np.unique(roughness.round(9), return_inverse=True)
+    sizes = np.bincount(tie, np.broadcast_to(counts, tie.shape))
+    return (np.cumsum(sizes) - (sizes - 1) / 2)[tie]
 
-    variables: tuple[Variable, ...]
 
-    @cached_property
-    def starts(self) -> list[int]:
-        """Each variable's first coordinate, then the number of coordinates."""
-        return [0, *accumulate(1 + variable.has_units for variable in self.variables)]
+@lru_cache(maxsize=64)
+def list_terms(variables: tuple[Variable, ...], most_ways: int, budget: int) -> Catalogue:
+    """List about ``budget`` curves, as many pairs, and so on up to ``most_ways`` variables.
 
-    @cached_property
-    def owners(self) -> list[int]:
-        """The variable of each coordinate."""
-        return [j for j, v in enumerate(self.variables) for _ in range(1 + v.has_units)]
+    Every pair gets at least its smoothest product, unless its factors have too many contrasts.
+    """
+    joining = [j for j, variable in enumerate(variables) if variable.interacts]
+    ways = min(most_ways, max(len(joining), 1))
+    terms: list[Term] = []
+    families: list[tuple[int, ...]] = []
+    rows: list[tuple[float, ...]] = []
+    positions: list[float] = []
+    for size in range(1, ways + 1):
+        among = range(len(variables)) if size == 1 else joining
+        count = comb(len(among), size)
+        if size > 2 and count > budget:
+            break
+        for chosen in combinations(among, size):
+            members = tuple(variables[j] for j in chosen)
+            if members[0].highest_order == 0:
+                continue
+            width = prod(v.highest_order for v in members if v.is_factor)
+            if width > 1 and size > 1 and width * count > _MOST_CONTRASTS / (size - 1) ** 2:
+                continue
+            degrees, orders, position = _smoothest(members, budget // (count + (size == 1 < ways)))
+            terms += (tuple(zip(chosen, each, strict=True)) for each in degrees)
+            rows += ((len(families), *each, *[0.0] * (ways - size)) for each in orders)
+            positions += position
+            families.append(chosen)
+    table = np.reshape(rows, (-1, ways + 1))
+    family = table[:, 0].astype(np.int64)
+    return Catalogue(tuple(terms), tuple(families), family, table[:, 1:], np.array(positions))
 
-    def orders(self, term: Term) -> Orders:
-        """Return the variables of a term with their orders."""
-        pairs = ((self.owners[coordinate], order) for coordinate, order in term)
-        return tuple((j, 1 if self.variables[j].is_factor else order) for j, order in pairs)
 
-    def complexity(self, term: Term) -> float:
-        """Return a number that orders terms from smooth to rough."""
-        return sum(order**_NORM for _, order in self.orders(term))
-
-    def expand(self, orders: Orders, in_units: bool = False) -> list[Term]:
-        """Return the terms of one product: one for each combination of its factors' contrasts."""
-        choices = []
-        for j, order in orders:
-            variable, start = self.variables[j], self.starts[j]
-            if variable.is_factor:
-                choices.append([(start, k + 1) for k in range(variable.highest_order)])
-            else:
-                own = variable.has_units and (in_units or (variable.is_plain and order == 1))
-                choices.append([(start + own, order)])
-        return list(product(*choices))
-
-    def powers(self, among: Iterable[int], degree: int) -> list[Term]:
-        """Return the products of exactly that degree, in the variables' own units."""
-        terms = []
-        for chosen in combinations_with_replacement(among, degree):
-            orders = tuple((j, len(list(same))) for j, same in groupby(chosen))
-            if all(order <= self._top(j) for j, order in orders) and self._width(orders) <= 64:
-                terms += self.expand(orders, in_units=True)
-        return terms
-
-    def within(self, limits: Sequence[float], most: int) -> list[Term]:
-        """Return the products whose orders, as shares of ``limits``, have a norm of at most 1."""
-        steps = {j: 1 / limit for j, limit in enumerate(limits)}
-        terms: list[Term] = []
-        for cost, orders in self._ascending(steps):
-            if cost > 1 + 1e-9 or len(terms) > most:
-                break
-            terms += self.expand(orders)
-        return terms
-
-    @lru_cache(maxsize=4096)  # noqa: B019  (catalogues are small, and equal ones share entries)
-    def family(self, among: tuple[int, ...], most: int, mixed_only: bool = False) -> Family:
-        """Return about ``most`` terms in ``among``: in all of them at once if ``mixed_only``."""
-        steps = {j: sqrt(self._width(((j, 1),))) for j in among}
-        terms: list[Term] = []
-        if mixed_only and self._width(tuple((j, 1) for j in among)) <= most:
-            terms = self.expand(tuple((j, 1) for j in among), in_units=True)
-        ends = [len(terms)]
-        for _, tied in groupby(self._ascending(steps), key=lambda pair: round(pair[0], 9)):
-            products = [o for _, o in tied if not mixed_only or len(o) == len(among)]
-            if len(terms) + sum(map(self._width, products)) > most:
-                break
-            terms = list(dict.fromkeys(terms + [t for o in products for t in self.expand(o)]))
-            ends.append(len(terms))
-        return Family(among, tuple(terms), tuple(sorted(set(ends) - {0})) or (0,))
-
-    def pairs(self, among: Iterable[int], most: int) -> list[Family]:
-        """Return the interaction of each pair of variables."""
-        return [self.family(pair, most, True) for pair in combinations(among, 2)]
-
-    def _top(self, j: int) -> int:
-        return 1 if self.variables[j].is_factor else self.variables[j].highest_order
-
-    def _width(self, orders: Orders) -> int:
-        factors = (self.variables[j] for j, _ in orders if self.variables[j].is_factor)
-        return prod(factor.highest_order for factor in factors)
-
-    def _ascending(self, steps: dict[int, float]) -> Iterator[tuple[float, Orders]]:
-        """Yield every product in the variables of ``steps``, by the norm of order × step."""
-        heap: list[tuple[float, Orders]] = [(0.0, ())]
-        while heap:
-            cost, orders = heapq.heappop(heap)
-            if orders:
-                yield cost, orders
-            last, order = orders[-1] if orders else (-inf, 0)
-            # Raising only the last variable, or a later one, reaches each product once.
-            for j, step in steps.items():
-                if j > last:
-                    heapq.heappush(heap, (cost + step**_NORM, (*orders, (j, 1))))
-                elif j == last and order < self._top(j):
-                    rise = ((order + 1) ** _NORM - order**_NORM) * step**_NORM
-                    heapq.heappush(heap, (cost + rise, (*orders[:-1], (j, order + 1))))
+@lru_cache(maxsize=4096)
+def _smoothest(
+    variables: tuple[Variable, ...], most: int
+) -> tuple[list[tuple[int, ...]], list[list[float]], list[float]]:
+    """Return the degrees, orders and positions of a family's ``most`` first terms, with ties."""
+    numeric = sum(not variable.is_factor for variable in variables)
+    reach = round((2 * max(most, 1)) ** (1 / max(numeric, 1)))
+    tops = [v.highest_order if v.is_factor else min(v.highest_order, reach) for v in variables]
+    degrees = np.indices(tops).reshape(len(tops), -1).T + 1
+    orders = np.where([v.is_factor for v in variables], np.sqrt(tops), degrees)
+    norms = np.sum(orders**2, axis=1).round(9)
+    ordered = np.sort(norms)
+    kept = np.flatnonzero(norms <= ordered[min(max(most, 1), len(norms)) - 1])
+    position = ordered.searchsorted(norms[kept], "right")
+    return list(map(tuple, degrees[kept].tolist())), orders[kept].tolist(), position.tolist()

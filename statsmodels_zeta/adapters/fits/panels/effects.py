@@ -185,7 +185,7 @@ def absorbed_draft(
         frequencies=frequencies,
         linear=not poisson,
         absorbed=factors,
-        absorbed_slope=slope,
+        link_slope=slope,
         **fields,
     )
     return replace(draft, variance=fitted.copy, prefers_pearson=True) if poisson else draft

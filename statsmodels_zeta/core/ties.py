@@ -1,0 +1,68 @@
+"""Ties that rounding explains, and those that it does not: copied rows and continuous values."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+import pandas as pd
+
+from statsmodels_zeta.core import tuning
+from statsmodels_zeta.core.arrays import FloatArray, IntArray, as_ints
+
+
+def label_rows(columns: Iterable[np.ndarray]) -> IntArray:
+    """Number the distinct rows in order of appearance, which needs no sorting."""
+    first, *others = (pd.factorize(column)[0] for column in columns)
+    for codes in others:
+        first = pd.factorize(first * (codes.max() + 1) + codes)[0]
+    return as_ints(first)
+
+
+def distinct_values(values: FloatArray) -> FloatArray:
+    """Return the values that occur, in order."""
+    ordered = np.sort(values)
+    return ordered[np.append(True, ordered[1:] != ordered[:-1])]
+
+
+def is_continuous(distinct: FloatArray) -> bool:
+    """Whether sorted values fall as random draws do, and not on a lattice or a smooth image of one.
+
+    Examples
+    --------
+    >>> is_continuous(np.log(np.arange(18.0, 66)))
+    False
+    >>> is_continuous(np.sort(np.random.default_rng(0).normal(size=48)))
+    True
+    """
+    if len(distinct) < tuning.MANY_LEVELS:
+        return False
+    gaps = np.diff(distinct)
+    ratios = np.minimum(gaps[1:], gaps[:-1]) / np.maximum(gaps[1:], gaps[:-1])
+    return bool(np.median(ratios) < tuning.EVEN_GAPS)
+
+
+def find_copies(
+    columns: Sequence[FloatArray], response: FloatArray, resid: FloatArray | None = None
+) -> IntArray | None:
+    """Return a code that a row shares with its copies, or None if there are none.
+
+    Equal rows are copies only if the response is continuous, so that they could not be equal by
+    chance. If ``resid`` is given, copies must share it too: a model may use more than ``columns``.
+    """
+    count, distinct = len(response), distinct_values(response)
+    if len(distinct) == count or not is_continuous(distinct):
+        return None
+    values = label_rows([response + 0.0])
+    keys = [values, *(column + 0.0 for column in columns)]
+    if resid is not None:
+        keys.append(np.round(resid / np.abs(resid).max() * 1e6) + 0.0)
+    rows = label_rows(keys)
+    first = np.unique(rows, return_index=True)[1]
+    # A value that also occurs at other covariates has ties anyway, as a zero or a list price has.
+    is_common = (np.bincount(values[first]) > 1)[values]
+    gaps = np.diff(distinct)
+    chance = max(np.mean(np.bincount(values[first]) > 1), np.mean(gaps < 1.5 * gaps.min()))
+    originals = np.count_nonzero(~is_common[first])
+    copies = np.count_nonzero(~is_common) - originals
+    if is_common.mean() > 0.5 or copies <= max(chance, tuning.HARMLESS_COPIES) * originals:
+        return None
+    return label_rows([np.where(is_common, -1 - np.arange(count), rows)])

@@ -1,0 +1,183 @@
+"""What the data say of a dependence that nobody declared. All such inference starts here."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from math import isqrt, prod
+
+import numpy as np
+
+from statsmodels_zeta.core import tuning
+from statsmodels_zeta.core.absorption import Within
+from statsmodels_zeta.core.arrays import FloatArray, IntArray, as_ints
+from statsmodels_zeta.core.compute import serial_blas
+from statsmodels_zeta.core.records import Covariate, MeanFit
+from statsmodels_zeta.core.ties import distinct_values, is_continuous, label_rows
+from statsmodels_zeta.dependence import labels
+from statsmodels_zeta.dependence.autocorrelation import Detection, critical_score, detect_serial
+from statsmodels_zeta.dependence.base import Dependence
+from statsmodels_zeta.dependence.clustered import Clustered
+from statsmodels_zeta.dependence.serial import Serial
+
+_SEED = 8_675_211  # unlikely to be the one that simulated the user's data
+
+
+def is_timed(fit: MeanFit) -> bool:
+    """Whether dates, a time-series model or lags say that the rows are in time order."""
+    dates = (np.diff(c.values) for c in fit.covariates if c.is_time)
+    return (
+        fit.is_time_series
+        or labels.is_dated(fit.rows)
+        or any((steps > 0).all() or (steps < 0).all() for steps in dates)
+    )
+
+
+def serial_evidence(
+    fit: MeanFit, noise: FloatArray | None, order: IntArray | slice, timed: bool
+) -> Detection:
+    """Test the residuals, or the ``noise`` that smooth misfit leaves of them, in that order."""
+    variables = [covariate.values for covariate in fit.covariates] or list(fit.jacobian.T)
+    covariates = [values[order] for values in variables]
+
+    def detect(added: FloatArray | None) -> Detection:
+        resid, errors = fit.resid, noise
+        if added is not None:
+            resid, errors = resid + added, None if noise is None else noise + added
+        errors = None if errors is None else errors[order]
+        return detect_serial(fit.response[order], resid[order], covariates, errors, timed)
+
+    found = detect(None)
+    if found.levels and (fit.absorbed or len(fit.params) >= tuning.MANY_LEVELS):
+        # Fixed effects alone make neighbouring residuals negatively correlated.
+        return detect(_absorbed_noise(fit))
+    return found
+
+
+def _absorbed_noise(fit: MeanFit) -> FloatArray:
+    """Draw the like of what the parameters took out of independent errors."""
+    within = Within.of(fit)
+    rank = len(fit.params) + (0 if within is None else within.absorption.rank)
+    spread = np.sqrt(np.sum(fit.resid**2) / max(fit.nobs - rank, 1))
+    draws = np.random.default_rng(_SEED).normal(0, spread, fit.nobs)
+    design = fit.jacobian / np.maximum(np.abs(fit.jacobian).max(axis=0), 1e-300)
+    with serial_blas():
+        left = draws if within is None else within(draws[:, None])[:, 0]
+        design = design if within is None else within(design)
+        params = np.linalg.lstsq(design.T @ design, left @ design, rcond=1e-12)[0]
+        return draws - left + design @ params
+
+
+def cautious_reading(fit: MeanFit, found: Dependence, noise: FloatArray) -> Dependence:
+    """Return the dependence to assume for the index, where none was declared.
+
+    ``found`` is what the test of serial dependence gave, and ``noise`` is as for that test.
+    """
+    if is_timed(fit):
+        if isinstance(found, Serial):
+            return found
+        # A short series seldom proves its autocorrelation, so it is estimated regardless.
+        return Serial(times=labels.implied_periods(fit.rows), length=1, declared=False)
+    # Effects of a factor with many levels, and errors that persist within them, make a panel.
+    factors = [c for c in (*fit.absorbed, *fit.covariates) if c.level_count > tuning.MANY_LEVELS]
+    scores = [(_persistence(fit.response, noise, as_ints(c.values)), c) for c in factors]
+    if scores and (best := max(scores, key=lambda pair: pair[0]))[0] > critical_score(len(scores)):
+        units = as_ints(best[1].values)
+        # Where units take turns, as the hours of a day do, neighbouring rows may depend too.
+        is_mixed = isinstance(found, Serial) and np.count_nonzero(np.diff(units)) > units.max()
+        second = found.blocks() if is_mixed else None
+        return Clustered(codes=units, second=second, evidence="panel", name=best[1].name)
+    ties = [*_ties(fit.covariates, fit.resid)]
+    if not isinstance(found, Serial):
+        ties += _runs(fit.covariates, noise)
+    tied = max(ties, key=lambda tie: tie[0], default=None)
+    if tied and tied[0] > critical_score():
+        return Clustered(codes=tied[2], evidence="ties", name=tied[1])
+    return by_order(fit, found)
+
+
+def by_order(fit: MeanFit, found: Dependence) -> Dependence:
+    """Mark serial dependence for which the order of the rows is the only evidence."""
+    is_guess = isinstance(found, Serial) and not is_timed(fit)
+    return replace(found, evidence="order") if is_guess else found
+
+
+def with_long_blocks(dependence: Dependence) -> Dependence:
+    """Lengthen automatic blocks to √n: the best length for a variance is too short for a bound."""
+    match dependence:
+        case Serial(declared=False, units=None, lag_weights=None, length=length) if length > 1:
+            return replace(dependence, length=max(length, isqrt(len(dependence.times))))
+    return dependence
+
+
+def _ties(
+    covariates: Sequence[Covariate], resid: FloatArray
+) -> Iterator[tuple[float, str, IntArray]]:
+    """Yield the ways in which rows fall into many tied groups that no rounding explains.
+
+    Each comes with the normal score of the evidence that the groups have effects of their own.
+    """
+    counts = []
+    for covariate in covariates:
+        values = covariate.values
+        distinct = distinct_values(values)
+        counts.append(len(distinct))
+        if covariate.levels is None and len(distinct) < len(values) and is_continuous(distinct):
+            codes = as_ints(distinct.searchsorted(values))
+            if np.median(np.bincount(codes)) > 1:
+                yield _roughness(resid, codes), covariate.name, codes
+    if len(covariates) > 1 and 2 * max(counts) <= len(values):
+        codes = label_rows([covariate.values for covariate in covariates])
+        sizes = np.bincount(codes)
+        # Most combinations do not occur at all, and yet none occurs only once.
+        if sizes.min() > 1 and tuning.MANY_LEVELS <= len(sizes) < prod(counts) / 2:
+            yield _correlation(resid, codes), "all the covariates", codes
+
+
+def _runs(
+    covariates: Sequence[Covariate], noise: FloatArray
+) -> Iterator[tuple[float, str, IntArray]]:
+    """Yield the same for many runs of rows that share a number and are not sorted by it."""
+    for covariate in covariates:
+        steps = np.diff(covariate.values, prepend=covariate.values[0])
+        rises, falls = np.count_nonzero(steps > 0), np.count_nonzero(steps < 0)
+        is_few = rises + falls < tuning.SORTED_SHARE * len(steps)
+        if covariate.levels is None and is_few and min(rises, falls) >= tuning.MANY_LEVELS / 2:
+            codes = as_ints(np.cumsum(steps != 0))
+            yield _correlation(noise, codes), covariate.name, codes
+
+
+def _correlation(resid: FloatArray, codes: IntArray) -> float:
+    """Return the normal score of the products of residuals that share a group."""
+    sums, squares, fourths = (np.bincount(codes, resid**power) for power in (1, 2, 4))
+    return float(np.sum(sums**2 - squares) / np.sqrt(2 * np.sum(squares**2 - fourths) + 1e-300))
+
+
+def _roughness(resid: FloatArray, codes: IntArray) -> float:
+    """Return that score for the differences of adjacent groups, in which smooth misfit cancels."""
+    sizes, scores = np.bincount(codes), []
+    for shift in (0, 1):
+        pairs = (np.arange(len(sizes)) + shift) // 2
+        contrast = (
+            (-1) ** np.arange(len(sizes)) / sizes / np.sqrt(np.bincount(pairs, 1 / sizes))[pairs]
+        )
+        contrast *= (np.bincount(pairs) == 2)[pairs]
+        scores.append(_correlation(resid * contrast[codes], pairs[codes]))
+    # Contrasts that share a group have a correlation of ½, which adds half to the variance.
+    return sum(scores) / 3**0.5
+
+
+def _persistence(response: FloatArray, resid: FloatArray, codes: IntArray) -> float:
+    """Return the t statistic, over groups, for autocorrelation of residuals about their mean.
+
+    Each product of neighbours is corrected for that mean, as in Born and Breitung (2016).
+    """
+    order = np.argsort(codes, kind="stable")
+    codes, sizes = codes[order], np.bincount(codes)
+    is_within = np.diff(codes) == 0
+    for outcome in (response[order], 1.0 * (response[order] == response.min())):
+        steps = np.diff(outcome)[is_within]
+        if np.count_nonzero(steps) > 1 and (steps.min() >= 0 or steps.max() <= 0):
+            return 0.0  # sorted by the response
+    resid = resid[order] - (np.bincount(codes, resid[order]) / np.maximum(sizes, 1))[codes]
+    products = np.bincount(codes[1:], resid[1:] * resid[:-1] * is_within, len(sizes))
+    scores = (products + np.bincount(codes, resid**2) / np.maximum(sizes, 1))[sizes > 2]
+    return float(scores.sum() / np.sqrt(scores @ scores + 1e-300))

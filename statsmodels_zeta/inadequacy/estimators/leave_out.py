@@ -1,0 +1,248 @@
+"""Stage 3: split the residuals into misfit and noise, without multiplying dependent residuals.
+
+The estimator is that of Kline, Saggio and Sølvsten (2020), for the quadratic form A = RR′ of a
+ridge fit. Vectors are scaled by the square root of the weights.
+"""
+
+from dataclasses import dataclass, replace
+from math import sqrt
+
+import numpy as np
+
+from statsmodels_zeta.core import tuning
+from statsmodels_zeta.core.arrays import FloatArray
+from statsmodels_zeta.dependence.base import Dependence, Partition
+from statsmodels_zeta.dependence.correlation import (
+    Operator,
+    correlated,
+    fit_correlation,
+    pattern_of,
+)
+from statsmodels_zeta.inadequacy.sample import Sample
+from statsmodels_zeta.smoothing.sieve.model_span import ModelSpan
+from statsmodels_zeta.smoothing.sieve.ridge import RidgeFit
+
+LEAST_SHARE = 0.05  # guards divisions by a share that is left, where a fit has used nearly all
+_TINY = 1e-300
+
+
+@dataclass(frozen=True, eq=False)
+class Split:
+    """The residuals as misfit and noise.
+
+    Attributes
+    ----------
+    index : float
+        The estimate of ζ², which may be negative.
+    misfit, left_out : ndarray
+        Δ̂; and the same, with each row predicted from those that are independent of it.
+    errors : ndarray
+        Stand-ins for ε, whose squares add up to the noise.
+    absorbed : float
+        The share of the noise that the sieve took up.
+    variance : float
+        The second-order variance that this adds to −log(1 − ζ̂²).
+    freedom, dof : float
+        The degrees of freedom of its χ² law, and those of the estimated variances.
+    design_effect : float
+        The rows for each independent one, given the dependence and the weights.
+    spilled : float
+        The part of the index that was put down to noise at rows which pull the model's fit.
+    correlation : callable or None
+        The working correlation.
+    """
+
+    index: float
+    misfit: FloatArray
+    left_out: FloatArray
+    errors: FloatArray
+    absorbed: float
+    variance: float
+    freedom: float
+    dof: float
+    design_effect: float
+    spilled: float
+    correlation: Operator | None
+
+
+def paired(left: FloatArray, right: FloatArray) -> FloatArray:
+    """Return the diagonal of left′ right."""
+    return np.einsum("bi,bi->i", left, right)
+
+
+def leave_out(
+    fit: RidgeFit, sample: Sample, dependence: Dependence, correlation: Operator | None = None
+) -> Split:
+    """Estimate the index from one ridge fit. A working ``correlation`` is fitted unless given."""
+    if dependence.partitions[0].codes is not None:
+        # Probes mix up a group's sums more than a row's squares.
+        fit = replace(fit, more_probes=8)
+    e, model, count = fit.sieve.resid, fit.sieve.model, sample.count
+    values = fit.functions(np.vstack([fit.twiced, fit.probes]))
+    smooth, probes, rest, total = values[0], values[1:], e - fit.fitted, float(e @ e)
+    diagonal = paired(probes, probes)
+    first, *others = dependence.partitions
+    own, leverage = _own_part(first, probes, diagonal, smooth, e, model)
+    for partition in others:
+        part, share = _own_part(partition, probes, diagonal, smooth, e, model)
+        own += partition.sign * part
+        leverage += partition.sign * share
+    leverage = leverage.clip(0, 1, out=leverage)
+    gain = 1 / (1 - np.minimum(leverage, tuning.MOST_LEVERAGE))
+    left_out, unconfirmed = np.subtract(smooth, own, out=own), 1 - (1 - leverage) * gain
+    left_out *= gain
+    # Rows that the others cannot predict are taken to hold the same share of misfit as those do.
+    confirmed = max(1 - unconfirmed @ e**2 / total, LEAST_SHARE)
+    product = float(e @ left_out)
+    index, weights, spilled = product / (confirmed * total), gain / confirmed, 0.0
+    if is_by_row := first.codes is None:
+        # The model's fit spreads each error over the other rows: one Jacobi step allows for that.
+        missed = model.basis_leverage * leverage - model.spread(leverage)
+        missed /= (1 - np.minimum(model.leverage, tuning.MOST_LEVERAGE)) ** 2
+        spilled = min(float((missed * weights) @ e**2) / total, tuning.MOST_LEVERAGE)
+        index = (index - spilled) / (1 - spilled)
+
+    errors = e - np.clip(product / (left_out @ left_out + _TINY), 0, 1) * left_out
+    images, shared = None, 0.0
+    if dependence.needs_correlation:
+        correlation, images, shared = _correlated_share(
+            fit, probes, weights, sample, dependence, correlation
+        )
+        index, errors = (index - shared) / (1 - shared), rest.copy()
+    index = min(index, 1 - float(rest @ rest) / total)
+    if images is None and is_by_row:
+        # Beside strong misfit, leaving out adds more error than unequal variances leave in HC2.
+        plug_in = 1 - rest**2 @ gain / (total * (1 - unconfirmed.sum() / count))
+        index += max(index, 0) ** 2 * (plug_in - index)
+    noise = total * (1 - max(index, 0)) + _TINY
+    errors *= sqrt(noise / (errors @ errors + _TINY))
+
+    variances = errors**2 * weights
+    # Fresh memory costs more than the product, so the probes are overwritten if they can be.
+    scores = np.multiply(probes, errors * np.sqrt(weights), out=probes if images is None else None)
+    trace, norm, variance = _second_order(fit, scores, dependence)
+    dof = dependence.dof
+    if images is not None:
+        trace, norm, modelled = _modelled(fit, probes, images, variances, trace, norm)
+        variance = max(variance, modelled) / (1 - shared) ** 2
+    design_effect = max(trace / (diagonal @ variances + _TINY) * _kish(sample, errors), 1.0)
+    variance, freedom = max(variance, 1e-12 * norm) / noise**2, max(trace**2 / (norm + _TINY), 1.0)
+    if images is not None:
+        # The correlation is itself estimated, about as well as from half of the rows that are
+        # independent in its noisiest directions.
+        dof = min(dof, count / (design_effect * max(fit.leverages.sum() / freedom, 1)) / 2)
+        variance += 2 * (shared / (1 - shared)) ** 2 / dof
+    return Split(
+        index=float(index),
+        misfit=fit.fitted,
+        left_out=left_out if images is None else fit.fitted,
+        errors=errors,
+        absorbed=trace / noise * confirmed / gain.mean(),
+        variance=float(variance),
+        freedom=freedom,
+        dof=max(dof, 2.0),
+        design_effect=float(design_effect),
+        spilled=spilled,
+        correlation=correlation,
+    )
+
+
+def rough_split(fit: RidgeFit, sample: Sample) -> Split:
+    """Return the split for independent errors of equal variance, which is enough to steer by."""
+    e, size, spare = fit.sieve.resid, float(fit.leverages.sum()), sample.spare
+    rest = e - fit.fitted
+    index = 1 - float(rest @ rest / (e @ e)) * spare / (spare - size)
+    effect, variance = max(_kish(sample, rest), 1.0), 2 * size / spare**2
+    return Split(
+        index, fit.fitted, fit.fitted, rest, size / spare, variance, size, spare, effect, 0.0, None
+    )
+
+
+def _own_part(
+    partition: Partition,
+    probes: FloatArray,
+    diagonal: FloatArray,
+    smooth: FloatArray,
+    e: FloatArray,
+    model: ModelSpan,
+) -> tuple[FloatArray, FloatArray]:
+    """Return what each row's own group contributes to Ae, and the group's leverage."""
+    if partition.codes is None:
+        leverage = diagonal / np.maximum(1 - model.leverage, LEAST_SHARE)
+        return leverage * e, leverage
+    # A group's leverages are matrices. Their values along the smooth stand in for them.
+    size = partition.totals(smooth[None] ** 2)[0] + _TINY
+    free = np.maximum(1 - model.explained(smooth, partition.codes) / size, LEAST_SHARE)
+    along = partition.totals(probes * smooth)
+    own = paired(probes, partition.by_row(partition.totals(probes * e) / free))
+    return own, partition.by_row(paired(along, along) / (size * free))
+
+
+def _second_order(
+    fit: RidgeFit, scores: FloatArray, dependence: Dependence
+) -> tuple[float, float, float]:
+    """Return tr Ω and tr Ω² for Ω = Var(R′ε), and the variance of the products between groups."""
+    mixed = (1 - fit.unmixed).round(12)
+    sums = np.zeros(3)
+    for partition in dependence.partitions:
+        totals = partition.totals(scores)
+        moments, sizes = totals @ totals.T, paired(totals, totals)
+        norm, within = np.vdot(moments, moments) - mixed @ np.diag(moments) ** 2, sizes @ sizes
+        for b in np.flatnonzero(mixed):
+            squares = np.square(totals[b], out=sizes)
+            within -= mixed[b] * (squares @ squares)
+        sums += partition.sign * np.array([np.trace(moments), norm, 2 * (norm - within)])
+    return float(sums[0]), float(abs(sums[1])), float(sums[2])
+
+
+def _correlated_share(
+    fit: RidgeFit,
+    probes: FloatArray,
+    weights: FloatArray,
+    sample: Sample,
+    dependence: Dependence,
+    correlation: Operator | None,
+) -> tuple[Operator | None, FloatArray, float]:
+    """Return a working correlation Γ, ΓR, and the noise that other rows put into the estimate."""
+    basis, count = sample.span.basis, sample.count
+    rest = fit.sieve.resid - fit.fitted
+    if correlation is None and (pattern := pattern_of(dependence, sample.used, basis)) is not None:
+        is_exact = len(probes) == len(fit.terms)
+        directions = np.vstack([basis, fit.functions(fit.smoother_root) if is_exact else probes])
+        correlation = fit_correlation(pattern, rest, directions, is_exact, count)[0]
+    images = correlated(correlation, np.vstack([basis, probes]))
+    in_model = min(np.vdot(basis, images[: len(basis)]) / count, 1 - LEAST_SHARE)
+    images, squares = images[len(basis) :], rest**2
+    if dependence.partitions[0].codes is None and len(probes):
+        # A sandwich is blind to what the sieve absorbed, so it may only raise the model's figure.
+        sandwich = np.trace(dependence.long_run((probes * rest).T))
+        images = images * max(sandwich / (paired(probes, images) @ squares + _TINY), 1)
+    others = paired(probes, images - probes)
+    # Where the sieve has taken the noise, the rest says little of its variance.
+    squares += others.clip(0, 1) * (squares.sum() / count / (1 - in_model))
+    others *= weights
+    share = others @ squares / (squares.sum() + _TINY) / (1 - in_model)
+    return correlation, images, min(float(share), 1 - 4 * LEAST_SHARE)
+
+
+def _modelled(
+    fit: RidgeFit,
+    probes: FloatArray,
+    images: FloatArray,
+    variances: FloatArray,
+    trace: float,
+    norm: float,
+) -> tuple[float, float, float]:
+    """Return the figures of :func:`_second_order` under a working correlation, if it adds noise."""
+    moments = (probes * variances) @ images.T
+    squares = float(np.sum(moments * moments.T) - (1 - fit.unmixed) @ np.diag(moments) ** 2)
+    own = (paired(probes, images) * variances) ** 2
+    return max(trace, np.trace(moments)), max(norm, squares), 2 * (squares - own.sum())
+
+
+def _kish(sample: Sample, errors: FloatArray) -> float:
+    """Return Kish's design effect of the weights, which is 1 if they are true precisions."""
+    if sample.weights is None:
+        return 1.0
+    mean = sample.weights.sum() / sample.count
+    return float(sample.weights @ errors**2 / (errors @ errors + _TINY) / mean)

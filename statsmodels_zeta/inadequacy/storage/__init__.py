@@ -1,0 +1,1 @@
+"""Saved results: the file format, and the migration of older ones."""

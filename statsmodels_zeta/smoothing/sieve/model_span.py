@@ -1,0 +1,75 @@
+"""The directions that a model has already fitted, which every search projects out."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from statsmodels_zeta.core.absorption import Absorption
+from statsmodels_zeta.core.arrays import FloatArray, IntArray
+from statsmodels_zeta.core.compute import group_totals, row_blocks
+
+_BLOCK_ROWS = 1 << 13
+
+
+@dataclass(frozen=True, eq=False)
+class ModelSpan:
+    """The span of a Jacobian and of absorbed effects, whose projection is H.
+
+    Attributes
+    ----------
+    basis : ndarray
+        Orthonormal rows, scaled by the root of the weights, and orthogonal to the effects.
+    effects : Absorption or None
+    """
+
+    basis: FloatArray
+    effects: Absorption | None = None
+
+    @classmethod
+    def of_factors(cls, codes: Sequence[IntArray], count: int) -> "ModelSpan":
+        """Return the unweighted span of some factors' dummies, or else of a constant."""
+        if codes:
+            return cls(np.empty((0, count)), Absorption(codes, None))
+        return cls(np.full((1, count), count**-0.5))
+
+    @property
+    def rank(self) -> int:
+        """The trace of H."""
+        return len(self.basis) + (0 if self.effects is None else self.effects.rank)
+
+    @cached_property
+    def basis_leverage(self) -> FloatArray:
+        """The part of ``leverage`` that is due to the basis."""
+        return np.einsum("bi,bi->i", self.basis, self.basis)
+
+    @cached_property
+    def leverage(self) -> FloatArray:
+        """The diagonal of H."""
+        return self.basis_leverage + (0 if self.effects is None else self.effects.leverage)
+
+    def subtract(self, vectors: FloatArray, products: FloatArray) -> FloatArray:
+        """Project H out of ``vectors``, which are overwritten, given ``vectors @ basis.T``."""
+        for rows in row_blocks(vectors.shape[1], _BLOCK_ROWS):
+            vectors[:, rows] -= products @ self.basis[:, rows]
+        return vectors if self.effects is None else self.effects.residualise(vectors)
+
+    def residualise(self, vector: FloatArray) -> FloatArray:
+        """Return (I − H) ``vector``."""
+        return self.subtract(np.array([vector]), (self.basis @ vector)[None])[0]
+
+    def explained(self, vector: FloatArray, groups: IntArray) -> FloatArray:
+        """Return v′Hv for each group, where v is ``vector`` on that group and zero elsewhere."""
+        totals = group_totals(groups, self.basis * vector, int(groups.max()) + 1)
+        explained = np.einsum("bg,bg->g", totals, totals)
+        if self.effects is not None:
+            explained += self.effects.explained(vector, groups)
+        return explained
+
+    def spread(self, weights: FloatArray) -> FloatArray:
+        """Return Σⱼ Hᵢⱼ² ``weights``ⱼ for each row i, for the basis alone."""
+        blocks = row_blocks(len(weights), _BLOCK_ROWS)
+        moments = sum((self.basis[:, b] * weights[b]) @ self.basis[:, b].T for b in blocks)
+        parts = (self.basis[:, rows] for rows in blocks)
+        return np.concatenate([np.einsum("bi,bi->i", moments @ part, part) for part in parts])

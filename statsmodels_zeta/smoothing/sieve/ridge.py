@@ -1,0 +1,188 @@
+"""Ridge regression on a sieve, after the model's own directions are projected out."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+import numpy as np
+from scipy.linalg.lapack import dtrtri
+
+from statsmodels_zeta.core.arrays import FloatArray, IntArray
+from statsmodels_zeta.core.compute import row_blocks
+from statsmodels_zeta.smoothing.sieve.model_span import ModelSpan
+from statsmodels_zeta.smoothing.sieve.series import SeriesDesign, Term
+from statsmodels_zeta.smoothing.sieve.series_sums import LANES
+
+_IN_THE_MODEL = 1e-9  # the share of a term that rounding error can leave
+_ROUNDING = 1e-10
+_PROBE_ENTRIES, _FEWEST_PROBES = 400_000, 3
+
+
+@dataclass(frozen=True, eq=False)
+class Sieve:
+    """Terms, with the inner products that a fit of the residuals needs.
+
+    Vectors are rows, and are scaled by the square root of the weights.
+
+    Attributes
+    ----------
+    design : SeriesDesign
+    model : ModelSpan
+    resid : ndarray
+        Orthogonal to the model.
+    terms : tuple of Term
+    gram : ndarray
+        The inner products of the terms, net of the model's absorbed effects.
+    squares : ndarray
+        The terms' squared norms before that.
+    products : ndarray
+        A term's inner products with the residuals, and then with the model's basis, in each row.
+    totals : ndarray
+        Its inner products with the absorbed effects.
+    """
+
+    design: SeriesDesign
+    model: ModelSpan
+    resid: FloatArray
+    terms: tuple[Term, ...] = ()
+    gram: FloatArray = field(default_factory=lambda: np.empty((0, 0)))
+    squares: FloatArray = field(default_factory=lambda: np.empty(0))
+    products: FloatArray = field(default_factory=lambda: np.empty(0))
+    totals: FloatArray = field(default_factory=lambda: np.empty(0))
+
+    def with_terms(self, terms: Sequence[Term]) -> "Sieve":
+        """Return the sieve that also has ``terms``. Sums already taken are not taken again."""
+        joined, known = tuple(dict.fromkeys((*self.terms, *terms))), len(self.terms)
+        if not (new := joined[known:]):
+            return self
+        rows, totals = self.design.gram(joined, known), self.totals
+        squares = np.append(self.squares, np.diag(rows[:, known:]))
+        if (effects := self.model.effects) is not None:
+            batches = (new[some] for some in row_blocks(len(new), LANES))
+            found = [effects.totals(self.design.evaluate(b, np.eye(len(b)))) for b in batches]
+            totals = np.vstack([totals] * bool(known) + found)
+            rows -= effects.solve(totals[known:]) @ totals.T
+        products = self.design.project(new, [self.resid, *self.model.basis])
+        return replace(
+            self,
+            terms=joined,
+            gram=np.block([[self.gram, rows[:, :known].T], [rows]]),
+            squares=squares,
+            products=np.vstack([self.products, products]) if known else products,
+            totals=totals,
+        )
+
+    def fit(self, terms: Sequence[Term], penalties: FloatArray) -> "RidgeFit":
+        """Fit ``terms``, each of unit norm once the model is projected out, with penalties."""
+        sieve = self.with_terms(terms)
+        place = {term: k for k, term in enumerate(sieve.terms)}
+        places = np.array([place[term] for term in terms], np.int64)
+        products = sieve.products[places].reshape(len(places), 1 + len(self.model.basis))
+        gram = sieve.gram[np.ix_(places, places)] - products[:, 1:] @ products[:, 1:].T
+        novelty = np.diag(gram) / np.maximum(sieve.squares[places], 1e-300)
+        live = np.flatnonzero(novelty > _IN_THE_MODEL)
+        norms = np.sqrt(np.diag(gram)[live])
+        return RidgeFit(
+            sieve=sieve,
+            terms=tuple(terms[k] for k in live.tolist()),
+            live=live,
+            norms=norms,
+            gram=gram[np.ix_(live, live)] / norms / norms[:, None],
+            products=products[live] / norms[:, None],
+            # A term that is nearly in the model has lost digits, which its penalty must cover.
+            penalties=np.maximum(penalties[live], _ROUNDING / novelty[live]),
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class RidgeFit:
+    """The smoother S = Z(Z′Z + Λ)⁻¹Z′, and the quadratic form A = 2S − S² = RR′.
+
+    Attributes
+    ----------
+    sieve : Sieve
+    terms, live
+        The terms that the model does not hold already, and their places among those given.
+    norms : ndarray
+        By which they are divided to give Z.
+    gram, products, penalties : ndarray
+        Z′Z, the rows of ``Sieve.products``, and the diagonal of Λ.
+    more_probes : int
+        A multiple of the usual memory for :attr:`probes`.
+    """
+
+    sieve: Sieve
+    terms: tuple[Term, ...]
+    live: IntArray
+    norms: FloatArray
+    gram: FloatArray
+    products: FloatArray
+    penalties: FloatArray
+    more_probes: int = 1
+
+    @cached_property
+    def smoother_root(self) -> FloatArray:
+        """L⁻¹ for LL′ = Z′Z + Λ: coefficients of vectors whose outer products add up to S."""
+        factor = np.linalg.cholesky(self.gram + np.diag(self.penalties))
+        return np.asarray(dtrtri(factor.T, overwrite_c=True)[0].T if self.terms else factor)
+
+    @cached_property
+    def coefficients(self) -> FloatArray:
+        """Those of Se."""
+        return self.smoother_root @ self.products[:, 0] @ self.smoother_root
+
+    @cached_property
+    def twiced(self) -> FloatArray:
+        """Those of Ae."""
+        missed = self.smoother_root @ (self.penalties * self.coefficients) @ self.smoother_root
+        return self.coefficients + missed
+
+    @cached_property
+    def root(self) -> FloatArray:
+        """The coefficients of the columns of R."""
+        twice = np.linalg.cholesky(self.gram + np.diag(2 * self.penalties))
+        return self.smoother_root.T @ (self.smoother_root @ twice)
+
+    @property
+    def weights(self) -> FloatArray:
+        """The weight of each term in A, if the terms were orthogonal."""
+        return 1 - (self.penalties / (1 + self.penalties)) ** 2
+
+    @cached_property
+    def leverages(self) -> FloatArray:
+        """The squared norm of each column of R. Their sum is the trace of A."""
+        return np.einsum("kl,kl->l", self.root, self.gram @ self.root)
+
+    @cached_property
+    def _probe(self) -> IntArray:
+        """Deal the columns of R among as many probes as memory allows."""
+        count = max(_FEWEST_PROBES, self.more_probes * _PROBE_ENTRIES // len(self.sieve.resid))
+        return np.arange(len(self.terms)) % count
+
+    @cached_property
+    def probes(self) -> FloatArray:
+        """The coefficients of vectors whose outer products add up, in expectation, to A.
+
+        In all but large samples they are the columns of R, and the sum is exact.
+        """
+        size, count = len(self.terms), self._probe.max(initial=-1) + 1
+        if count == size:
+            return self.root.T
+        signs = np.random.default_rng(0).choice([-1.0, 1.0], size)
+        return ((self._probe == np.arange(count)[:, None]) * signs) @ self.root.T
+
+    @property
+    def unmixed(self) -> FloatArray:
+        """Σa²/(Σa)² over the directions in each probe, by which its own square overcounts."""
+        squares, sums = (np.bincount(self._probe, self.leverages**power) for power in (2, 1))
+        return squares / np.maximum(sums**2, 1e-300)
+
+    def functions(self, coefficients: FloatArray) -> FloatArray:
+        """Evaluate, on every row, the function that each row of ``coefficients`` gives."""
+        values = self.sieve.design.evaluate(self.terms, coefficients / self.norms)
+        return self.sieve.model.subtract(values, coefficients @ self.products[:, 1:])
+
+    @cached_property
+    def fitted(self) -> FloatArray:
+        """Se."""
+        return self.functions(self.coefficients[None])[0]
