@@ -171,11 +171,11 @@ def _test(
         return CellTest(0.0, np.inf, confirmed, 0, fitted, fitted)
     left_out = fitted - own(rest)
     # What the model and the sieve have fitted makes the rest negatively correlated in the cells.
-    share = (rest @ left_out / total + in_fit / max(free, 1)) / confirmed
+    share = float(rest @ left_out / total + in_fit / max(free, 1)) / confirmed
     variance = 2 * dependence.long_run(rest * left_out)[0, 0] / (total * confirmed) ** 2
     left_out /= np.maximum(kept, 1 - tuning.MOST_LEVERAGE)
-    share = min(float(share), float(fitted @ rest) / total, 1 - 1e-9)
-    return CellTest(float(share), float(variance), confirmed, codes.max() + 1, fitted, left_out)
+    share = min(share, float(fitted @ rest) / total, 1 - 1e-9)
+    return CellTest(share, float(variance), confirmed, codes.max() + 1, fitted, left_out)
 
 
 def _term(family: CellFamily, departures: Departures, codes: IntArray) -> FloatArray:
