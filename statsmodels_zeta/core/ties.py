@@ -1,9 +1,11 @@
 """Ties that rounding explains, and those that it does not: copied rows and continuous values."""
 
 from collections.abc import Iterable, Sequence
+from math import sqrt
 
 import numpy as np
 import pandas as pd
+from scipy.special import ndtri
 
 from statsmodels_zeta.core import tuning
 from statsmodels_zeta.core.arrays import FloatArray, IntArray, as_ints
@@ -59,10 +61,26 @@ def find_copies(
     first = np.unique(rows, return_index=True)[1]
     # A value that also occurs at other covariates has ties anyway, as a zero or a list price has.
     is_common = (np.bincount(values[first]) > 1)[values]
-    gaps = np.diff(distinct)
-    chance = max(np.mean(np.bincount(values[first]) > 1), np.mean(gaps < 1.5 * gaps.min()))
     originals = np.count_nonzero(~is_common[first])
     copies = np.count_nonzero(~is_common) - originals
-    if is_common.mean() > 0.5 or copies <= max(chance, tuning.HARMLESS_COPIES) * originals:
+    if is_common.mean() > 0.5 or copies <= tuning.HARMLESS_COPIES * originals:
+        return None
+    if copies <= _chance_ties([column[first] for column in columns], response[first]):
         return None
     return label_rows([np.where(is_common, -1 - np.arange(count), rows)])
+
+
+def _chance_ties(columns: Sequence[FloatArray], response: FloatArray) -> float:
+    """Return how many further rows, at most, would equal one of these distinct rows by chance."""
+    order = np.argsort(response, kind="stable")
+    gaps = np.diff(response[order])
+    is_step = gaps > 0
+    is_replicate = is_step.copy()
+    for column in columns:
+        is_replicate &= np.diff(column[order]) == 0
+    # Rounding ties neighbouring responses whether or not their rows are replicates, so the ties
+    # between other rows tell how many to expect. So does the commonest gap: a last digit.
+    odds = max(is_replicate.sum() / (is_step.sum() - is_replicate.sum() + 1), 1)
+    repeats = np.unique(np.log(gaps[is_step]).round(6), return_counts=True)[1]
+    expected = max(odds * np.sum(~is_step), repeats.max())
+    return float(expected - ndtri(tuning.DEPENDENCE_LEVEL) * sqrt((1 + odds) * expected))
