@@ -74,7 +74,12 @@ def _time_steps(distinct: pd.Index) -> FloatArray:
         return days
     if distinct.inferred_type == "string":
         raise ValueError("time holds text, whose order is unclear; convert it with pd.to_datetime")
-    return np.diff(read_numbers("time", distinct.to_series()))
+    numbers = read_numbers("time", distinct.to_series())
+    for base, parts in ((100, 12), (10, 4)):  # months as 201912, quarters as 20194
+        year, part = np.divmod(numbers, base)
+        if np.isin(part, range(1, parts + 1)).all() and 1500 < year[0] <= year[-1] < 2500:
+            return np.diff(parts * year + part)
+    return np.diff(numbers)
 
 
 def is_dated(rows: Rows) -> bool:

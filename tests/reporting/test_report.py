@@ -78,6 +78,15 @@ def test_robust_errors_equal_those_of_statsmodels(data, kind, copies):
     assert robust_error(text, "z") == pytest.approx([fit.bse.z] * 2, rel=6e-4)
 
 
+@pytest.mark.parametrize("kind", ["hac-panel", "hac-groupsum"])
+@pytest.mark.parametrize(("base", "parts"), [(12, 12), (100, 12), (10, 4)])
+def test_panel_errors_equal_those_of_statsmodels_however_periods_are_coded(data, kind, base, parts):
+    period = np.arange(len(data)) % 20
+    time = period if base == parts else (2018 + period // parts) * base + period % parts + 1
+    fit = smf.ols(LINE, data).fit(cov_type=kind, cov_kwds={"time": time, "maxlags": 4})
+    assert robust_error(smz.report(fit).to_markdown(), "z") == pytest.approx([fit.bse.z], rel=6e-4)
+
+
 def test_robust_errors_of_counts_with_frequencies(data):
     repeats = 1 + data.index % 3
     model = smf.glm("sales ~ x", data, family=sm.families.Poisson(), freq_weights=repeats)
