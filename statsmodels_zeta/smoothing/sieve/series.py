@@ -7,6 +7,7 @@ The matrix of terms by rows is never held whole.
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache, reduce
+from itertools import compress
 from math import prod
 from typing import Any
 
@@ -92,7 +93,7 @@ class SeriesDesign:
             moments[place] = 1
         needed = np.flatnonzero(moments)
         listed = np.transpose(np.unravel_index(needed, shape)).tolist()
-        products = [tuple((c, k) for c, k in zip(used, row, strict=True) if k) for row in listed]
+        products = [tuple(compress(zip(used, row, strict=True), row)) for row in listed]
         if new := [term for term in products if term not in self._moments]:
             root = np.ones(self.point_count) if self.root is None else self.root
             self._moments.update(zip(new, self.scores(new, root, root)[0], strict=True))

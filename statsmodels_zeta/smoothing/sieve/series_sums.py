@@ -125,27 +125,26 @@ def inner_products(
 ) -> FloatArray:
     """Return the inner product of each term with each vector, padded to whole lanes."""
     table, factors, last = _new_table(layout), layout.factors, len(vectors) - 1
-    sums = np.zeros((len(factors), len(vectors) + LANES))
+    sums = np.zeros((len(factors) + 1, len(vectors) + LANES))
     for start in range(0, vectors.shape[1], _STRIP):
         count = min(_STRIP, vectors.shape[1] - start)
         _tabulate(coordinates, layout, first + start, count, table)
         for b in range(0, len(vectors), LANES):
             v0, v1 = vectors[b, start:], vectors[min(b + 1, last), start:]
             v2, v3 = vectors[min(b + 2, last), start:], vectors[min(b + 3, last), start:]
-            for k in range(len(factors)):
-                left, right = table[factors[k, 0]], table[factors[k, 1]]
-                s0 = s1 = s2 = s3 = 0.0
+            for k in range(0, len(factors), 2):
+                k1 = min(k + 1, len(factors) - 1)
+                l0, r0 = table[factors[k, 0]], table[factors[k, 1]]
+                l1, r1 = table[factors[k1, 0]], table[factors[k1, 1]]
+                p0 = p1 = p2 = p3 = q0 = q1 = q2 = q3 = 0.0
                 for i in range(count):
-                    term = left[i] * right[i]
-                    s0 += term * v0[i]
-                    s1 += term * v1[i]
-                    s2 += term * v2[i]
-                    s3 += term * v3[i]
-                sums[k, b] += s0
-                sums[k, b + 1] += s1
-                sums[k, b + 2] += s2
-                sums[k, b + 3] += s3
-    return sums
+                    p, q = l0[i] * r0[i], l1[i] * r1[i]
+                    p0, p1, p2, p3 = p0 + p * v0[i], p1 + p * v1[i], p2 + p * v2[i], p3 + p * v3[i]
+                    q0, q1, q2, q3 = q0 + q * v0[i], q1 + q * v1[i], q2 + q * v2[i], q3 + q * v3[i]
+                for lane, (own, after) in enumerate(((p0, q0), (p1, q1), (p2, q2), (p3, q3))):
+                    sums[k, b + lane] += own
+                    sums[k + 1, b + lane] += after
+    return sums[: len(factors)]
 
 
 @compiled
@@ -153,19 +152,26 @@ def score_sums(
     coordinates: FloatArray, layout: Layout, first: int, vectors: FloatArray
 ) -> FloatArray:
     """Return each term's inner product with one vector, and its square's with a second."""
-    table, factors = _new_table(layout), layout.factors
-    sums = np.zeros((2, len(factors)))
+    table, factors, last = _new_table(layout), layout.factors, len(layout.factors) - 1
+    sums = np.zeros((2, len(factors) + LANES))
     for start in range(0, vectors.shape[1], _STRIP):
         count = min(_STRIP, vectors.shape[1] - start)
         _tabulate(coordinates, layout, first + start, count, table)
         plain, squared = vectors[0, start:], vectors[1, start:]
-        for k in range(len(factors)):
-            left, right = table[factors[k, 0]], table[factors[k, 1]]
-            total = spread = 0.0
+        for k in range(0, len(factors), LANES):
+            k1, k2, k3 = min(k + 1, last), min(k + 2, last), min(k + 3, last)
+            l0, r0 = table[factors[k, 0]], table[factors[k, 1]]
+            l1, r1 = table[factors[k1, 0]], table[factors[k1, 1]]
+            l2, r2 = table[factors[k2, 0]], table[factors[k2, 1]]
+            l3, r3 = table[factors[k3, 0]], table[factors[k3, 1]]
+            s0 = s1 = s2 = s3 = v0 = v1 = v2 = v3 = 0.0
             for i in range(count):
-                term = left[i] * right[i]
-                total += term * plain[i]
-                spread += term * term * squared[i]
-            sums[0, k] += total
-            sums[1, k] += spread
-    return sums
+                t0, t1, t2, t3 = l0[i] * r0[i], l1[i] * r1[i], l2[i] * r2[i], l3[i] * r3[i]
+                p, q = plain[i], squared[i]
+                s0, s1, s2, s3 = s0 + t0 * p, s1 + t1 * p, s2 + t2 * p, s3 + t3 * p
+                v0, v1 = v0 + t0 * t0 * q, v1 + t1 * t1 * q
+                v2, v3 = v2 + t2 * t2 * q, v3 + t3 * t3 * q
+            for lane, (total, spread) in enumerate(((s0, v0), (s1, v1), (s2, v2), (s3, v3))):
+                sums[0, k + lane] += total
+                sums[1, k + lane] += spread
+    return sums[:, : len(factors)]
