@@ -49,6 +49,15 @@ def test_persistent_errors_in_a_panel_are_not_misfit(panel):
     assert wrong["mean"] == pytest.approx(0.3, abs=0.04)
 
 
+def test_a_few_lags_do_not_make_a_panel_more_certain_than_its_units_do():
+    panel = Panel(80, 12, True, index=0.3)
+    errors = [
+        np.mean([replace(panel, route=route).analyse(generator(run)).bse for run in range(8)])
+        for route in ("Driscoll-Kraay", "clustered")
+    ]
+    assert errors[0] > 0.97 * errors[1]
+
+
 @pytest.mark.parametrize("sizes", [[700] * 6, [1, 2, 3, 5, 8, 200] * 8])
 @pytest.mark.parametrize("ways", [1, 2])
 def test_clusters_of_any_size_need_no_model(sizes, ways):

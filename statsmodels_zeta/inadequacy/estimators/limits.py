@@ -8,6 +8,7 @@ import numpy as np
 from statsmodels_zeta.core import tuning
 from statsmodels_zeta.core.arrays import FloatArray
 from statsmodels_zeta.dependence.base import Dependence
+from statsmodels_zeta.dependence.clustered import Clustered
 from statsmodels_zeta.dependence.correlation import correlated
 from statsmodels_zeta.inadequacy.estimators.distribution import SamplingDistribution
 from statsmodels_zeta.inadequacy.estimators.leave_out import Split
@@ -68,7 +69,7 @@ def sampling_distribution(
         scores[0] -= 2 * effect * d
         scores[1] -= effect * noise
         d = d - effect
-    covariance = dependence.long_run(scores.T) / count**2
+    covariance = _long_run(scores, dependence) / count**2
     squares, cross = covariance[0, 0], covariance[1, 1]
     correlation = covariance[0, 1] / (sqrt(squares * cross) or 1)
     if split.correlation is not None:
@@ -86,6 +87,16 @@ def sampling_distribution(
     )
     weights = np.array([index, 2 * sqrt(index * (1 - index))]) * (1 - index) * len(d) / count
     return distribution, weights @ scores[:2]
+
+
+def _long_run(scores: FloatArray, dependence: Dependence) -> FloatArray:
+    """Return the covariance of the scores' sums. In a panel it is at least that between units."""
+    covariance, units = dependence.long_run(scores.T), dependence.partitions[0].codes
+    if units is None or isinstance(dependence, Clustered):
+        return covariance
+    # A few lags miss what persists within a unit, as misfit does.
+    by_unit = Clustered(codes=units).long_run(scores.T)
+    return max(covariance, by_unit, key=lambda each: each[0, 0] + each[1, 1])
 
 
 def _allowance(split: Split, search: Search, sample: Sample) -> float:
