@@ -205,7 +205,10 @@ def _serial(dependence: Serial, used: FloatArray, model: FloatArray) -> Pattern:
 @pattern_of.register
 def _group_sum(dependence: GroupSum, used: FloatArray, model: FloatArray) -> Pattern | None:
     if _is_absorbed(dependence.codes, used, model):
-        return None if dependence.units is None else _clusters([dependence.units], used, model)
+        # Units that are left out whole need no model.
+        if dependence.units is None or dependence.partitions[0].codes is not None:
+            return None
+        return _clusters([dependence.units], used, model)
     times = as_ints(dependence.periods.times)
     most = int(np.clip(2 * dependence.length, 2, min(_MOST_LAGS, max(2, len(times) // 4))))
     return Lags(as_ints(dependence.codes), times, np.zeros_like(times), most, False, used)

@@ -108,7 +108,9 @@ def leave_out(
         correlation, images, shared = _correlated_share(
             fit, probes, weights, sample, dependence, correlation
         )
-        index, errors = (index - shared) / (1 - shared), rest.copy()
+        index = (index - shared) / (1 - shared)
+        if is_by_row:  # the other rows share a row's noise, so nothing was really left out
+            left_out, errors = fit.fitted, rest.copy()
     index = min(index, 1 - float(rest @ rest) / total)
     if images is None and is_by_row:
         # Beside strong misfit, leaving out adds more error than unequal variances leave in HC2.
@@ -135,7 +137,7 @@ def leave_out(
     return Split(
         index=float(index),
         misfit=fit.fitted,
-        left_out=left_out if images is None else fit.fitted,
+        left_out=left_out,
         errors=errors,
         absorbed=trace / noise * confirmed / gain.mean(),
         variance=float(variance),
