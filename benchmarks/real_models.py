@@ -117,9 +117,8 @@ def main():
     for name, fit in found:
         res = ZetaTest(fit).fit()
         bounds = f"{res.lower_bound():.3f} to {res.upper_bound():.3f}"
-        print(
-            f"| {name} | {res.nobs:,} | {res.zeta2:.3f} | {bounds} | {res.verdict} | {boosted(res):.3f} |"
-        )
+        cells = [name, f"{res.nobs:,}", f"{res.zeta2:.3f}", bounds, res.verdict]
+        print(f"| {' | '.join(cells)} | {boosted(res):.3f} |")
 
 
 if __name__ == "__main__":

@@ -85,6 +85,7 @@ _PEERS = [
     ("np::npregbw", r_np, 25, [(200, 1)]),
     ("np::npregbw", r_np, 50, [(_SMALL, 2), (_SMALL, 3)]),
     ("fastlpr", fast_lpr, 2, [(_SMALL, 1), (_SMALL, 2), (_LARGE, 1)]),
+    ("mgcv::bam", bam, 2, [(_SMALL, 1), (_SMALL, 2), (20_000, 1), (20_000, 2)]),
     ("mgcv::bam", bam, 2, [(_LARGE, 1), (_LARGE, 2), (_LARGE, 2, "normal")]),
     ("mgcv::bam", bam, 3, [(_MILLION, 1), (_MILLION, 2), (_MILLION, 2, "normal")]),
     ("KernSmooth", kern_smooth, 2, [(_LARGE, 1), (_MILLION, 1)]),

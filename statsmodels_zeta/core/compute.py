@@ -47,8 +47,20 @@ def thread_map(function: Callable[[Item], Result], items: Sequence[Item]) -> lis
     workers = min(len(items), numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
     if workers < 2:
         return [function(item) for item in items]
-    with ThreadPoolExecutor(workers) as pool:
-        return list(pool.map(function, items))
+    results: list[Any] = [None] * len(items)
+    pending = enumerate(list(items))
+
+    def work() -> None:
+        for k, item in pending:
+            results[k] = function(item)
+
+    # The caller works too: waking it after each short task would cost as much as the task.
+    with ThreadPoolExecutor(workers - 1) as pool:
+        others = [pool.submit(work) for _ in range(workers - 1)]
+        work()
+        for other in others:
+            other.result()
+    return results
 
 
 def row_blocks(count: int, size: int) -> list[slice]:
