@@ -88,21 +88,22 @@ def leave_out(
         own += partition.sign * part
         leverage += partition.sign * share
     leverage = leverage.clip(0, 1, out=leverage)
-    gain = 1 / (1 - np.minimum(leverage, tuning.MOST_LEVERAGE))
-    left_out, unconfirmed = np.subtract(smooth, own, out=own), 1 - (1 - leverage) * gain
+    gain = _gain(leverage)
+    left_out = np.subtract(smooth, own, out=own)
     left_out *= gain
     # Rows that the others cannot predict are taken to hold the same share of misfit as those do.
-    confirmed = max(1 - unconfirmed @ e**2 / total, LEAST_SHARE)
+    rows = np.flatnonzero(leverage > tuning.MOST_LEVERAGE)
+    unconfirmed = 1 - (1 - leverage[rows]) * gain[rows]
+    confirmed = max(1 - unconfirmed @ e[rows] ** 2 / total, LEAST_SHARE)
     product = float(e @ left_out)
-    index, weights, spilled = product / (confirmed * total), gain / confirmed, 0.0
+    index, spilled = product / (confirmed * total), 0.0
     if is_by_row := first.codes is None:
-        # The model's fit spreads each error over the other rows: one Jacobi step allows for that.
-        missed = model.basis_leverage * leverage - model.spread(leverage)
-        missed /= (1 - np.minimum(model.leverage, tuning.MOST_LEVERAGE)) ** 2
-        spilled = min(float((missed * weights) @ e**2) / total, tuning.MOST_LEVERAGE)
+        spilled = min(_spill(model, leverage, gain, e) / (confirmed * total), tuning.MOST_LEVERAGE)
         index = (index - spilled) / (1 - spilled)
 
-    errors = e - np.clip(product / (left_out @ left_out + _TINY), 0, 1) * left_out
+    weights = np.divide(gain, confirmed, out=leverage)
+    errors = left_out * -np.clip(product / (left_out @ left_out + _TINY), 0, 1)
+    errors += e
     images, shared = None, 0.0
     if dependence.needs_correlation:
         correlation, images, shared = _correlated_share(
@@ -114,14 +115,16 @@ def leave_out(
     index = min(index, 1 - float(rest @ rest) / total)
     if images is None and is_by_row:
         # Beside strong misfit, leaving out adds more error than unequal variances leave in HC2.
-        plug_in = 1 - rest**2 @ gain / (total * (1 - unconfirmed.sum() / count))
+        plug_in = 1 - _weighted_squares(gain, rest) / (total * (1 - unconfirmed.sum() / count))
         index += max(index, 0) ** 2 * (plug_in - index)
     noise = total * (1 - max(index, 0)) + _TINY
     errors *= sqrt(noise / (errors @ errors + _TINY))
 
-    variances = errors**2 * weights
+    deviations = np.sqrt(weights)
+    deviations *= errors
     # Fresh memory costs more than the product, so the probes are overwritten if they can be.
-    scores = np.multiply(probes, errors * np.sqrt(weights), out=probes if images is None else None)
+    scores = np.multiply(probes, deviations, out=probes if images is None else None)
+    variances = np.square(deviations, out=deviations)
     trace, norm, variance = _second_order(fit, scores, dependence)
     dof = dependence.dof
     if images is not None:
@@ -147,6 +150,25 @@ def leave_out(
         spilled=spilled,
         correlation=correlation,
     )
+
+
+def _gain(leverage: FloatArray) -> FloatArray:
+    """Return 1/(1 − leverage), as far as a leverage can be corrected for."""
+    gain = np.minimum(leverage, tuning.MOST_LEVERAGE)
+    return np.reciprocal(np.subtract(1, gain, out=gain), out=gain)
+
+
+def _weighted_squares(weights: FloatArray, values: FloatArray) -> float:
+    return float(np.einsum("i,i,i->", weights, values, values))
+
+
+def _spill(model: ModelSpan, leverage: FloatArray, gain: FloatArray, e: FloatArray) -> float:
+    """Return the Jacobi step for the errors that the model's fit spreads over the other rows."""
+    missed, restored = model.spread(leverage), _gain(model.leverage)
+    missed -= model.basis_leverage * leverage
+    missed *= gain
+    restored *= e
+    return -_weighted_squares(missed, restored)
 
 
 def rough_split(fit: RidgeFit, sample: Sample) -> Split:

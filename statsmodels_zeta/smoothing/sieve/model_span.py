@@ -47,7 +47,8 @@ class ModelSpan:
     @cached_property
     def leverage(self) -> FloatArray:
         """The diagonal of H."""
-        return self.basis_leverage + (0 if self.effects is None else self.effects.leverage)
+        own = self.basis_leverage
+        return own if self.effects is None else own + self.effects.leverage
 
     def subtract(self, vectors: FloatArray, products: FloatArray) -> FloatArray:
         """Project H out of ``vectors``, which are overwritten, given ``vectors @ basis.T``."""
