@@ -31,12 +31,6 @@ class Partition(NamedTuple):
         return values if self.codes is None else values.take(self.codes, axis=-1)
 
 
-def unit_partitions(units: IntArray | None) -> list[Partition]:
-    """Return a panel's units, if there are enough of them to be left out one at a time."""
-    is_many = units is not None and units.max() + 1 >= tuning.MANY_LEVELS
-    return [Partition(units if is_many else None)]
-
-
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Dependence(ABC):
     """How the rows of a fit may depend on each other.
@@ -74,8 +68,13 @@ class Dependence(ABC):
 
     @property
     def partitions(self) -> list[Partition]:
-        """The groups within which errors may have any correlation."""
-        return [Partition(None)]
+        """The groups within which errors may have any correlation.
+
+        A panel's units count if there are enough of them to be left out one at a time.
+        """
+        units = self.groups
+        is_many = units is not None and units.max() + 1 >= tuning.MANY_LEVELS
+        return [Partition(units if is_many else None)]
 
     @property
     def needs_correlation(self) -> bool:

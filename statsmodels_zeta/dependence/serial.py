@@ -10,11 +10,9 @@ from statsmodels_zeta.core.compute import compiled
 from statsmodels_zeta.core.errors import LimitError
 from statsmodels_zeta.dependence.base import (
     Dependence,
-    Partition,
     deal_groups,
     group_sums,
     is_positive,
-    unit_partitions,
 )
 
 _MOST_PERIODS = 100_000_000
@@ -84,10 +82,6 @@ class Serial(Dependence):
     @property
     def groups(self) -> IntArray | None:
         return self.units
-
-    @property
-    def partitions(self) -> list[Partition]:
-        return unit_partitions(self.units)
 
     @property
     def needs_correlation(self) -> bool:
@@ -181,10 +175,6 @@ class GroupSum(Dependence):
     @property
     def groups(self) -> IntArray | None:
         return self.units
-
-    @property
-    def partitions(self) -> list[Partition]:
-        return unit_partitions(self.units)
 
     @property
     def needs_correlation(self) -> bool:

@@ -94,7 +94,7 @@ def leave_out(
     # Rows that the others cannot predict are taken to hold the same share of misfit as those do.
     rows = np.flatnonzero(leverage > tuning.MOST_LEVERAGE)
     unconfirmed = 1 - (1 - leverage[rows]) * gain[rows]
-    confirmed = max(1 - unconfirmed @ e[rows] ** 2 / total, LEAST_SHARE)
+    confirmed = max(1 - _weighted_squares(unconfirmed, e[rows]) / total, LEAST_SHARE)
     product = float(e @ left_out)
     index, spilled = product / (confirmed * total), 0.0
     if is_by_row := first.codes is None:
