@@ -130,7 +130,7 @@ def leave_out(
     if images is not None:
         trace, norm, modelled = _modelled(fit, probes, images, variances, trace, norm)
         variance = max(variance, modelled) / (1 - shared) ** 2
-    design_effect = max(trace / (diagonal @ variances + _TINY) * _kish(sample, errors), 1.0)
+    design_effect = max(trace / float(diagonal @ variances + _TINY) * _kish(sample, errors), 1.0)
     variance, freedom = max(variance, 1e-12 * norm) / noise**2, max(trace**2 / (norm + _TINY), 1.0)
     if images is not None:
         # The correlation is itself estimated, about as well as from half of the rows that are
@@ -146,7 +146,7 @@ def leave_out(
         variance=float(variance),
         freedom=freedom,
         dof=max(dof, 2.0),
-        design_effect=float(design_effect),
+        design_effect=design_effect,
         spilled=spilled,
         correlation=correlation,
     )
