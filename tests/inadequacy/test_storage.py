@@ -17,17 +17,17 @@ from statsmodels_zeta import ZetaResults, ZetaTest
 
 SAVED = Path(__file__).parent / "saved"
 DAYS = pd.date_range("2020-03-01", periods=400)
+# pandas 2 cannot use the zones of dateutil 4.
+TOKYO = "Asia/Tokyo" if pd.__version__.startswith("2.") else "dateutil/Asia/Tokyo"
 INDEXES = {
     "range": pd.RangeIndex(5, 805, 2, name="id"),
     "repeated": pd.Index(np.arange(400) // 3),
     "text": pd.Index([f"größe {k}" for k in range(400)]),
     "days": DAYS,
     "zoned": DAYS.tz_localize("Europe/Oslo"),
-    "dateutil": DAYS.tz_localize("dateutil/Asia/Tokyo"),
+    "dateutil": DAYS.tz_localize(TOKYO),
     "named offset": DAYS.tz_localize(datetime.timezone(datetime.timedelta(hours=-3), "BRT")),
-    "zoned level": pd.MultiIndex.from_arrays(
-        [np.arange(400) % 4, DAYS.tz_localize("dateutil/Asia/Tokyo")]
-    ),
+    "zoned level": pd.MultiIndex.from_arrays([np.arange(400) % 4, DAYS.tz_localize(TOKYO)]),
     "arrow": pd.Index(range(400), dtype="int64[pyarrow]"),
     "timedeltas": DAYS - DAYS[0],
     "periods": DAYS.to_period("D"),
