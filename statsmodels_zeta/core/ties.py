@@ -19,6 +19,13 @@ def label_rows(columns: Iterable[np.ndarray]) -> IntArray:
     return as_ints(first)
 
 
+def is_nested(levels: IntArray, groups: IntArray) -> bool:
+    """Whether all the rows of each level lie in one group."""
+    home = np.empty(levels.max() + 1, groups.dtype)
+    home[levels] = groups
+    return np.array_equal(home[levels], groups)
+
+
 def distinct_values(values: FloatArray) -> FloatArray:
     """Return the values that occur, in order."""
     ordered = np.sort(values)

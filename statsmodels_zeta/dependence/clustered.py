@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-import pandas as pd
 
-from statsmodels_zeta.core.arrays import FloatArray, IntArray, as_ints
+from statsmodels_zeta.core.arrays import FloatArray, IntArray
+from statsmodels_zeta.core.ties import label_rows
 from statsmodels_zeta.dependence.base import (
     Dependence,
     Partition,
@@ -65,8 +65,7 @@ class Clustered(Dependence):
 
     @cached_property
     def _cells(self) -> IntArray:
-        first, second = self.ways
-        return pd.factorize(first * (second.max() + 1) + second)[0]
+        return label_rows(self.ways)
 
     @property
     def partitions(self) -> list[Partition]:
@@ -74,7 +73,7 @@ class Clustered(Dependence):
         if self.second is None:
             return ways
         is_one_each = self._cells.max() + 1 == len(self.codes)
-        return [*ways, Partition(None if is_one_each else as_ints(self._cells), -1)]
+        return [*ways, Partition(None if is_one_each else self._cells, -1)]
 
     def _centred_long_run(self, scores: FloatArray) -> FloatArray:
         total = np.sum([_one_way(codes, scores) for codes in self.ways], axis=0)

@@ -17,8 +17,8 @@ from scipy import fft
 from scipy.optimize import nnls
 
 from statsmodels_zeta.core.arrays import FloatArray, IntArray, as_floats, as_ints
-from statsmodels_zeta.core.compute import compiled, group_totals
-from statsmodels_zeta.dependence.base import Dependence, random_signs
+from statsmodels_zeta.core.compute import compiled
+from statsmodels_zeta.dependence.base import Dependence, Partition, random_signs
 from statsmodels_zeta.dependence.clustered import Clustered
 from statsmodels_zeta.dependence.serial import GroupSum, Serial
 from statsmodels_zeta.dependence.spatial import Spatial
@@ -87,7 +87,7 @@ class Lags:
     used: FloatArray
 
     def _pooled(self, vectors: FloatArray) -> FloatArray:
-        return as_floats(vectors) if self.cells is None else _totals(self.cells, vectors)
+        return as_floats(vectors) if self.cells is None else Partition(self.cells).totals(vectors)
 
     def sums(self, left: FloatArray, right: FloatArray) -> FloatArray:
         sums = _lag_sums(self._pooled(left), self._pooled(right), self.times, self.units, self.most)
@@ -253,7 +253,7 @@ def _is_absorbed(codes: IntArray, used: FloatArray, model: FloatArray) -> bool:
     """Whether the model has a fixed effect for each group, which leaves no group effect to see."""
     if len(model) < 0.8 * codes.max():
         return False
-    return float(np.sum(_totals(as_ints(codes), model) ** 2)) > 0.8 * used.sum()
+    return float(np.sum(Partition(as_ints(codes)).totals(model) ** 2)) > 0.8 * used.sum()
 
 
 def fit_correlation(
@@ -297,15 +297,11 @@ def _combined(parts: Sequence[tuple[float, Operator]], vectors: FloatArray) -> F
 
 
 def _shared(codes: IntArray, vectors: FloatArray) -> FloatArray:
-    return _totals(codes, vectors).take(codes, axis=1) - vectors
+    return Partition(codes).totals(vectors).take(codes, axis=1) - vectors
 
 
 def _near(kernel: Spatial, vectors: FloatArray) -> FloatArray:
     return kernel.apply_kernel(vectors.T).T - vectors
-
-
-def _totals(codes: IntArray, vectors: FloatArray) -> FloatArray:
-    return group_totals(codes, as_floats(vectors), int(codes.max()) + 1)
 
 
 @compiled

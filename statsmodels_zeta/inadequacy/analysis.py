@@ -8,7 +8,7 @@ from statsmodels_zeta.adapters.columns import listed
 from statsmodels_zeta.core import tuning
 from statsmodels_zeta.core.arrays import FloatArray, IntArray, as_ints
 from statsmodels_zeta.core.records import Covariate, MeanFit
-from statsmodels_zeta.core.ties import label_rows
+from statsmodels_zeta.core.ties import is_nested, label_rows
 from statsmodels_zeta.dependence.base import Dependence
 from statsmodels_zeta.dependence.choice import choose_dependence, is_independent
 from statsmodels_zeta.inadequacy import wording
@@ -105,19 +105,13 @@ def _fixed_effects(sample: Sample, options: Options) -> list[Covariate]:
     dependence = choose_dependence(fit, options.cov_type, options.cov_kwds)
     found = (getattr(dependence, name, None) for name in ("groups", "second", "times"))
     partitions = [codes for codes in found if codes is not None]
-    nested = [c for c in factors if any(_determines(c, codes) for codes in partitions)]
+    nested = [c for c in factors if any(is_nested(as_ints(c.values), p) for p in partitions)]
     units = [as_ints(c.values) for c in (*nested, *fit.absorbed)]
     is_large = {c.name: bool(units) and c.level_count > tuning.MANY_LEVELS for c in factors}
     effects = [c for c in factors if c in nested or is_large[c.name] or _is_period(c, units)]
     # In a comparison, a factor may come from another model, and have no effects in this one.
     effects = [c for c in effects if c.level_count <= sample.span.rank]
     return effects if len(effects) < len(fit.covariates) else []
-
-
-def _determines(factor: Covariate, codes: IntArray) -> bool:
-    levels, by_level = as_ints(factor.values), np.empty(factor.level_count, codes.dtype)
-    by_level[levels] = codes
-    return bool(np.array_equal(by_level[levels], codes))
 
 
 def _is_period(factor: Covariate, units: list[IntArray]) -> bool:

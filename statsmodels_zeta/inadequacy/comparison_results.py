@@ -203,19 +203,26 @@ class ComparisonResults:
         index = self.summary_frame()["zeta2"]
         return plot_intervals(index, low, high, "ζ²", ax, self._best.results.tolerance)
 
-    def plot_fits(self, models: Sequence[Hashable] | None = None, *, ax: Any = None) -> "Figure":
-        """Draw the fitted curves over the data, for models of one numeric covariate."""
-        from scipy.interpolate import PchipInterpolator
-
+    def _obstacle_to_curves(self) -> str:
+        """Return why the fitted curves cannot be drawn, or nothing."""
         fit = self._best.results._sample().fit
-        covariate = fit.covariates[0]
-        if len(fit.covariates) > 1 or covariate.levels is not None:
-            raise ValueError(
+        if len(fit.covariates) > 1 or fit.covariates[0].levels is not None:
+            return (
                 f"curves need one numeric covariate, and the models have {self.covariates}; use "
                 "plot() on each model's results"
             )
         if fit.scale_name == "exceedance" or any(r._inputs.absorbed for r in self.results.values()):
-            raise ValueError("curves need models of a mean, without absorbed effects; use plot()")
+            return "curves need models of a mean, without absorbed effects; use plot()"
+        return ""
+
+    def plot_fits(self, models: Sequence[Hashable] | None = None, *, ax: Any = None) -> "Figure":
+        """Draw the fitted curves over the data, for models of one numeric covariate."""
+        from scipy.interpolate import PchipInterpolator
+
+        if obstacle := self._obstacle_to_curves():
+            raise ValueError(obstacle)
+        fit = self._best.results._sample().fit
+        covariate = fit.covariates[0]
         names = list(self.results if models is None else models)
         check_keys("models", dict.fromkeys(names), list(self.results))
         figure, (panel,) = panels(1, ax)

@@ -104,7 +104,7 @@ def _index(findings: Findings) -> Iterator[Block]:
 
 def _comparison(comparison: ComparisonResults) -> Iterator[Block]:
     yield Heading("Comparison")
-    table, (best, first) = comparison.summary_frame(), next(iter(comparison.results.items()))
+    table, best = comparison.summary_frame(), next(iter(comparison.results))
     rows = [["Model", "ζ²", "Less the best", "95% interval", "p-value", "MSE", "AIC", "BIC"]]
     for name, (index, mse, aic, bic) in zip(
         comparison.results, table[["zeta2", "mse", "aic", "bic"]].to_numpy(), strict=True
@@ -122,12 +122,7 @@ def _comparison(comparison: ComparisonResults) -> Iterator[Block]:
     )
     caption = "Each model's index, with its 95% interval."
     yield picture("comparison", caption, comparison.plot, height=1.3 + 0.3 * len(table))
-    covariate, *others = first._sample().fit.covariates
-    is_plain = all(
-        r._inputs.scale_name != "exceedance" and not r._inputs.absorbed
-        for r in comparison.results.values()
-    )
-    if is_plain and not others and covariate.levels is None:
+    if not comparison._obstacle_to_curves():
         plot = partial(comparison.plot_fits, list(comparison.results)[:_MOST_CURVES])
         which = f" of the best {_MOST_CURVES} models" * (len(table) > _MOST_CURVES)
         yield picture("fits", f"The fitted curves{which} over the data.", plot, height=4.4)

@@ -1,23 +1,20 @@
 """The effects after the bar of a formula such as ``y ~ x | firm + year``."""
 
 import ast
-import re
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from statsmodels_zeta.adapters.formulas.engines import as_python
-from statsmodels_zeta.adapters.formulas.expressions import column_name, parse, unwrapped
+from statsmodels_zeta.adapters.formulas.expressions import column_name, parse, unquoted, unwrapped
 from statsmodels_zeta.adapters.rows import Aligner
-
-_QUOTED = re.compile(r"`[^`]*`|'[^']*'|\"[^\"]*\"")
 
 
 def split_outside(text: str, marks: str) -> list[str]:
     """Split at each of ``marks`` that is outside brackets and quotes."""
     depth, cuts = 0, [-1]
-    for place, letter in enumerate(_QUOTED.sub(lambda match: "_" * len(match[0]), text)):
+    for place, letter in enumerate(unquoted(text)):
         depth += (letter in "([{") - (letter in ")]}")
         if depth == 0 and letter in marks:
             cuts.append(place)

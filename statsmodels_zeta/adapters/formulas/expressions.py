@@ -26,10 +26,14 @@ _OPERATORS = (ast.BinOp, ast.UnaryOp, ast.BoolOp, ast.Compare, ast.List, ast.Tup
 _LAG_CALLS = "|".join(sorted(_ACROSS_ROWS | {"lag", "lead", "lagmat", "roll", "ediff1d"}))
 
 
+def unquoted(text: str) -> str:
+    """Blank out quoted names and strings. Everything else keeps its place."""
+    return re.sub(r"`[^`]*`|'[^']*'|\"[^\"]*\"", lambda match: " " * len(match[0]), text)
+
+
 def has_lags(formula: str | None) -> bool:
     """Whether a formula calls for a lag, a difference or a running summary."""
-    unquoted = re.sub(r"`[^`]*`|'[^']*'|\"[^\"]*\"", "", formula or "")
-    return re.search(rf"\b({_LAG_CALLS})\(", unquoted) is not None
+    return re.search(rf"\b({_LAG_CALLS})\(", unquoted(formula or "")) is not None
 
 
 @lru_cache(maxsize=1024)

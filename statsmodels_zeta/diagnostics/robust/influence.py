@@ -12,9 +12,10 @@ from statsmodels_zeta.adapters.columns import listed
 from statsmodels_zeta.adapters.fits.estimators import orthonormal_basis, product
 from statsmodels_zeta.adapters.fits.reading import read_fit
 from statsmodels_zeta.core.absorption import Within
-from statsmodels_zeta.core.arrays import FloatArray, IntArray, as_floats, as_ints
+from statsmodels_zeta.core.arrays import FloatArray, as_floats, as_ints
 from statsmodels_zeta.core.errors import UnsupportedFitError
 from statsmodels_zeta.core.records import Covariate, MeanFit
+from statsmodels_zeta.core.ties import is_nested
 from statsmodels_zeta.dependence.base import Dependence, Independent
 from statsmodels_zeta.dependence.clustered import Clustered
 from statsmodels_zeta.dependence.whitening import Whitened, whiten
@@ -75,7 +76,7 @@ class Influence:
     def _nested(self, dependence: Dependence | None) -> list[Covariate]:
         """Return the absorbed factors each of whose levels lies in one cluster."""
         ways = dependence.ways if isinstance(dependence, Clustered) else []
-        return [f for f in self.fit.absorbed if any(_is_nested(as_ints(f.values), w) for w in ways)]
+        return [f for f in self.fit.absorbed if any(is_nested(as_ints(f.values), w) for w in ways)]
 
     @cached_property
     def shrinkage(self) -> FloatArray:
@@ -159,12 +160,6 @@ class Influence:
             for shift in step * self.basis.T
         ]
         return (self.weights[:, None] * self.basis) @ np.array(moves) / (2 * step)
-
-
-def _is_nested(levels: IntArray, clusters: IntArray) -> bool:
-    home = np.empty(levels.max() + 1, np.int64)
-    home[levels] = clusters
-    return np.array_equal(home[levels], clusters)
 
 
 def read_coefficients(fit: Any, data: Any) -> MeanFit:

@@ -11,6 +11,8 @@ import pandas as pd
 from statsmodels_zeta.core.arrays import FloatArray, IntArray
 from statsmodels_zeta.core.checks import check_choice, check_keys
 from statsmodels_zeta.core.records import MeanFit
+from statsmodels_zeta.core.ties import label_rows
+from statsmodels_zeta.dependence.base import group_sums
 
 # The small-sample factor that statsmodels applies to each unless told otherwise.
 _DEPENDENT = {
@@ -56,24 +58,20 @@ def classical(scale: float, rank: int, df_resid: int) -> Covariance:
 
 
 def _codes(labels: Any) -> IntArray:
-    return pd.factorize(np.ravel(labels))[0]
-
-
-def _sums(codes: IntArray, scores: FloatArray) -> FloatArray:
-    return np.column_stack([np.bincount(codes, column) for column in scores.T])
+    return label_rows([np.ravel(labels)])
 
 
 def _clustered(scores: FloatArray, ways: list[IntArray], corrected: bool) -> FloatArray:
     """Return the one-way sum, or Cameron, Gelbach and Miller's two-way sum."""
 
     def one_way(codes: IntArray) -> FloatArray:
-        sums = _sums(codes, scores)
+        sums = group_sums(codes, scores)
         return sums.T @ sums * (len(sums) / (len(sums) - 1) if corrected else 1)
 
     total = np.sum([one_way(codes) for codes in ways], axis=0)
     if len(ways) == 1:
         return total
-    net = total - one_way(_codes(ways[0] * (ways[1].max() + 1) + ways[1]))
+    net = total - one_way(label_rows(ways))
     # Counting the shared rows twice is the safe repair of a negative variance.
     return net if np.linalg.eigvalsh(net)[0] > -1e-10 * np.trace(total) else total
 
