@@ -2,13 +2,16 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from statsmodels_zeta.core import tuning
 from statsmodels_zeta.core.arrays import FloatArray, IntArray, as_floats, as_ints
 from statsmodels_zeta.core.compute import group_totals, row_blocks, serial_blas
+
+# Every subclass of Dependence, by the name under which it is saved.
+KINDS: dict[str, type["Dependence"]] = {}
 
 
 class Partition(NamedTuple):
@@ -41,15 +44,30 @@ class Dependence(ABC):
         The name that results report.
     evidence : str
         What suggested it, if it is only a cautious reading: "order", "panel" or "ties".
+    name : str
+        The variable that suggested it, if one did.
+    is_independent : bool
+        Whether the rows are independent, so that a variance is a plain sum of squares.
     """
 
     cov_type: str
     evidence: str = ""
+    # Not annotated, because fields are saved.
+    name = ""
+    is_independent = False
+
+    def __init_subclass__(cls) -> None:
+        KINDS[cls.__name__] = cls
 
     @property
     @abstractmethod
     def description(self) -> str:
         """A few words for a summary."""
+
+    @property
+    def explanation(self) -> str:
+        """Sentences for the methods section of a report, with their sources."""
+        return f"Variances allow for dependence between rows: {self.description}."
 
     @property
     @abstractmethod
@@ -62,9 +80,29 @@ class Dependence(ABC):
         return None
 
     @property
+    def length_options(self) -> dict[str, Any]:
+        """The ``cov_kwds`` that would declare the length in use, if there is one."""
+        return {} if self.block_length is None else {"block_length": self.block_length}
+
+    @property
     def groups(self) -> IntArray | None:
         """Each row's declared cluster or unit, as codes 0, 1, ..."""
         return None
+
+    @property
+    def ways(self) -> list[IntArray]:
+        """The codes of each way of clustering; none unless the variance is a sum over clusters."""
+        return []
+
+    @property
+    def dimensions(self) -> list[IntArray]:
+        """The codes of all declared clusters, units and periods, which may have fixed effects."""
+        return self.ways
+
+    @property
+    def margins(self) -> list["Dependence"]:
+        """Parts that :meth:`multipliers` can mirror, and whose variances add up to no less."""
+        return [self]
 
     @property
     def partitions(self) -> list[Partition]:
@@ -84,6 +122,14 @@ class Dependence(ABC):
     def with_units(self, units: IntArray) -> "Dependence":
         """Return the dependence, given that the model has fixed effects for these units."""
         return self
+
+    def for_errors(self) -> "Dependence":
+        """Return the dependence that the levels of the errors need, for drawing their like."""
+        return self
+
+    def small_sample_factor(self, nobs: float, df_resid: float) -> float:
+        """Return statsmodels' default factor on a variance, less what :meth:`long_run` holds."""
+        return 1.0
 
     def long_run(self, scores: FloatArray) -> FloatArray:
         """Return the k × k covariance of the column sums of n × k ``scores``.
@@ -125,10 +171,15 @@ class Independent(Dependence):
 
     nobs: int
     cov_type: str = "iid"
+    is_independent = True
 
     @property
     def description(self) -> str:
         return "block, length 1" if self.cov_type == "block" else "independent rows"
+
+    @property
+    def explanation(self) -> str:
+        return "Rows were treated as independent, with variances that may differ."
 
     @property
     def dof(self) -> float:
@@ -137,6 +188,9 @@ class Independent(Dependence):
     @property
     def block_length(self) -> int | None:
         return 1 if self.cov_type == "block" else None
+
+    def small_sample_factor(self, nobs: float, df_resid: float) -> float:
+        return nobs / df_resid
 
     def _centred_long_run(self, scores: FloatArray) -> FloatArray:
         return scores.T @ scores

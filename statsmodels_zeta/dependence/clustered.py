@@ -43,7 +43,6 @@ class Clustered(Dependence):
 
     @property
     def ways(self) -> list[IntArray]:
-        """The codes of each way of clustering."""
         return [self.codes] if self.second is None else [self.codes, self.second]
 
     @cached_property
@@ -56,12 +55,26 @@ class Clustered(Dependence):
         return " by ".join(str(codes.max() + 1) for codes in self.ways) + " clusters"
 
     @property
+    def explanation(self) -> str:
+        text = (
+            "Variances allow for any dependence within a cluster, after Liang and Zeger (1986): "
+            f"{self.description}."
+        )
+        if self.second is not None:
+            text += " The two ways were combined as in Cameron, Gelbach and Miller (2011)."
+        return text
+
+    @property
     def dof(self) -> float:
         return float(self.coarsest.max())
 
     @property
     def groups(self) -> IntArray:
         return self.codes
+
+    @property
+    def margins(self) -> list[Dependence]:
+        return [Clustered(codes=codes) for codes in self.ways]
 
     @cached_property
     def _cells(self) -> IntArray:
@@ -75,12 +88,24 @@ class Clustered(Dependence):
         is_one_each = self._cells.max() + 1 == len(self.codes)
         return [*ways, Partition(None if is_one_each else self._cells, -1)]
 
+    def small_sample_factor(self, nobs: float, df_resid: float) -> float:
+        return (nobs - 1) / df_resid
+
     def _centred_long_run(self, scores: FloatArray) -> FloatArray:
-        total = np.sum([_one_way(codes, scores) for codes in self.ways], axis=0)
+        return self.cluster_sums(scores)
+
+    def cluster_sums(self, scores: FloatArray, corrected: bool = True) -> FloatArray:
+        """Return :meth:`long_run` without centring; unless ``corrected``, without G / (G − 1)."""
+
+        def one_way(codes: IntArray) -> FloatArray:
+            sums = group_sums(codes, scores)
+            return sums.T @ sums * (len(sums) / (len(sums) - 1) if corrected else 1)
+
+        total = np.sum([one_way(codes) for codes in self.ways], axis=0)
         if self.second is None:
             return total
         # Rows that share both clusters were counted twice. Leaving them so is the safe repair.
-        net = total - _one_way(self._cells, scores)
+        net = total - one_way(self._cells)
         return net if is_positive(net) else total
 
     def multipliers(self, rng: np.random.Generator, reps: int) -> FloatArray:
@@ -94,8 +119,3 @@ class Clustered(Dependence):
 
     def folds(self, count: int, rng: np.random.Generator) -> IntArray:
         return deal_groups(self.coarsest, count, rng)
-
-
-def _one_way(codes: IntArray, scores: FloatArray) -> FloatArray:
-    sums = group_sums(codes, scores)
-    return sums.T @ sums * (len(sums) / (len(sums) - 1))

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -10,13 +11,23 @@ from statsmodels_zeta.core.compute import compiled
 from statsmodels_zeta.core.errors import LimitError
 from statsmodels_zeta.dependence.base import (
     Dependence,
+    Independent,
     deal_groups,
     group_sums,
     is_positive,
 )
+from statsmodels_zeta.dependence.clustered import Clustered
 
 _MOST_PERIODS = 100_000_000
 _LENGTHS_IN_A_FOLD_BLOCK = 5
+_SOURCES = {
+    "block": "Variances allow for serial dependence through the moving blocks of Künsch (1989)",
+    "HAC": "Variances allow for serial dependence, after Newey and West (1987)",
+    "hac-panel": "Units were taken as independent, and variances allow for serial dependence "
+    "within each, after Newey and West (1987)",
+    "hac-groupsum": "Variances allow for any dependence within a period and for serial dependence "
+    "between periods, after Driscoll and Kraay (1998)",
+}
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -67,6 +78,18 @@ class Serial(Dependence):
         return f"{self.cov_type}, {self.length - 1} lag{'s' * (self.length != 2)}"
 
     @property
+    def explanation(self) -> str:
+        text = f"{_SOURCES[self.cov_type]}: {self.description}."
+        if self.lag_weights is not None:
+            text += " The lags were weighted by the kernel that was given, not by Bartlett's."
+        if not self.declared:
+            text += (
+                " That length was chosen from the data, starting from the rule of Patton, Politis "
+                "and White (2009)."
+            )
+        return text
+
+    @property
     def dof(self) -> float:
         weights = 1 - np.arange(self.length) / self.length
         if self.lag_weights is not None:
@@ -80,12 +103,29 @@ class Serial(Dependence):
         return self.length if self.cov_type == "block" else None
 
     @property
+    def length_options(self) -> dict[str, Any]:
+        return super().length_options or {"maxlags": self.length - 1}
+
+    @property
+    def dimensions(self) -> list[IntArray]:
+        return [self.times] if self.units is None else [self.units, self.times]
+
+    @property
     def groups(self) -> IntArray | None:
         return self.units
 
     @property
     def needs_correlation(self) -> bool:
         return (self.autocorrelated or self.declared) and self.partitions[0].codes is None
+
+    def for_errors(self) -> Dependence:
+        if (units := self.partitions[0].codes) is not None:
+            return Clustered(codes=units)
+        # Random signs already keep a variance that changes over time.
+        return self if self.needs_correlation else Independent(nobs=len(self.times))
+
+    def small_sample_factor(self, nobs: float, df_resid: float) -> float:
+        return 1.0 if self.units is None else nobs / df_resid
 
     def _centred_long_run(self, scores: FloatArray) -> FloatArray:
         scores, clock, length = as_floats(scores[self.order]), self.clock, self.length
@@ -169,6 +209,18 @@ class GroupSum(Dependence):
         return self.periods.description
 
     @property
+    def explanation(self) -> str:
+        return self.periods.explanation
+
+    @property
+    def length_options(self) -> dict[str, Any]:
+        return self.periods.length_options
+
+    @property
+    def dimensions(self) -> list[IntArray]:
+        return [self.times] if self.units is None else [self.units, self.times]
+
+    @property
     def dof(self) -> float:
         return self.periods.dof
 
@@ -182,6 +234,10 @@ class GroupSum(Dependence):
 
     def with_units(self, units: IntArray) -> Dependence:
         return replace(self, units=units) if self.units is None else self
+
+    def small_sample_factor(self, nobs: float, df_resid: float) -> float:
+        count = len(self.periods.times)
+        return (nobs - 1) / df_resid * count / (count - 1)
 
     def _centred_long_run(self, scores: FloatArray) -> FloatArray:
         return self.periods.long_run(group_sums(self.codes, scores))

@@ -87,6 +87,13 @@ class Spatial(Dependence):
         return f"spatial, cutoff {self.cutoff:.4g}"
 
     @property
+    def explanation(self) -> str:
+        return (
+            "Variances allow for dependence between nearby rows, after Conley (1999): "
+            f"{self.description}."
+        )
+
+    @property
     def dof(self) -> float:
         # Off the diagonal, a triangle's square has two thirds of its area along each axis.
         own = 1 / len(self.coords)
