@@ -14,12 +14,13 @@ from statsmodels_zeta.adapters.columns import (
 )
 from statsmodels_zeta.adapters.derived import find_derived
 from statsmodels_zeta.adapters.dummies import Dummies, merge_dummies
-from statsmodels_zeta.adapters.fits.estimators import orthonormal_basis, sum_of_squares
+from statsmodels_zeta.adapters.fits.estimators import sum_of_squares
 from statsmodels_zeta.adapters.fits.weighting import read_weights
 from statsmodels_zeta.adapters.formulas.bars import split_outside
 from statsmodels_zeta.adapters.formulas.expressions import has_lags
 from statsmodels_zeta.core.arrays import FloatArray
 from statsmodels_zeta.core.errors import NoCovariatesError
+from statsmodels_zeta.core.projection import orthonormal_basis
 from statsmodels_zeta.core.records import Covariate, MeanFit
 
 Found = tuple[tuple[Covariate, ...], tuple[str, ...]]  # covariates, and notes on them

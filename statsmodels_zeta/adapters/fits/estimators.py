@@ -13,6 +13,7 @@ import numpy as np
 from scipy.linalg import lapack, null_space
 
 from statsmodels_zeta.core.arrays import FloatArray
+from statsmodels_zeta.core.projection import Basis, orthonormal_basis
 from statsmodels_zeta.core.records import Refit
 
 MOST_STEPS = 100
@@ -43,43 +44,6 @@ def is_balanced(
     # The mean keeps a yardstick for a dummy whose only row is fitted exactly.
     variances = np.einsum("ij,ij,i->j", columns, columns, squares + 1e-3 * squares.mean())
     return bool(np.all((scores @ columns - target) ** 2 <= near**2 * variances))
-
-
-class Basis(NamedTuple):
-    """Orthonormal columns, equal to ``design @ to_params``."""
-
-    columns: FloatArray
-    to_params: FloatArray
-
-
-def orthonormal_basis(
-    design: FloatArray, weights: FloatArray | None = None, precision: float = 1e-12
-) -> Basis:
-    """Span the columns of ``design``. Redundant parameters take the shortest solution."""
-    count = design.shape[1]
-    if count == 0:
-        return Basis(design, np.empty((0, 0)))
-    columns = np.array(design, order="F")
-    low, high = columns.min(axis=0), columns.max(axis=0)
-    transform = np.eye(count)
-    for constant in np.flatnonzero((low == high) & (low != 0))[:1]:
-        centre = np.where(low == high, 0.0, columns.mean(axis=0))
-        columns -= centre
-        transform[constant] -= centre / low[constant]
-        low, high = low - centre, high - centre
-    size = np.maximum(np.abs(low), np.abs(high))
-    size[size == 0] = 1.0
-    columns /= size
-    transform /= size
-    rooted = _scaled(columns, None if weights is None else np.sqrt(weights))
-    _, singular, directions = np.linalg.svd(np.linalg.qr(rooted, mode="r"))
-    rank = np.count_nonzero(singular > precision * singular[0])
-    rotation = directions[:rank].T / singular[:rank]
-    to_params = transform @ rotation
-    if rank < count:
-        redundant = np.linalg.qr(transform @ directions[rank:].T)[0]
-        to_params -= redundant @ (redundant.T @ to_params)
-    return Basis((rotation.T @ columns.T).T, to_params)
 
 
 def _solve(matrix: FloatArray, target: FloatArray) -> tuple[Any, FloatArray | None]:

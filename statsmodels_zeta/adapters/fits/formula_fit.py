@@ -24,7 +24,7 @@ from statsmodels_zeta.adapters.columns import (
 from statsmodels_zeta.adapters.fits.criteria import gaussian_criteria
 from statsmodels_zeta.adapters.fits.design import Design
 from statsmodels_zeta.adapters.fits.drafts import Draft, Found
-from statsmodels_zeta.adapters.fits.estimators import LeastSquares, orthonormal_basis
+from statsmodels_zeta.adapters.fits.estimators import LeastSquares
 from statsmodels_zeta.adapters.fits.linear_models import linear_draft
 from statsmodels_zeta.adapters.fits.panels.effects import absorbed_draft, read_factors
 from statsmodels_zeta.adapters.fits.refusals import INSTRUMENTED
@@ -34,6 +34,7 @@ from statsmodels_zeta.adapters.formulas.namespaces import caller_namespace
 from statsmodels_zeta.adapters.formulas.transforms import skipping_missing
 from statsmodels_zeta.adapters.rows import aligner_of, as_column, as_table, complete_rows
 from statsmodels_zeta.core.errors import UnsupportedFitError
+from statsmodels_zeta.core.projection import orthonormal_basis
 
 
 def _mentions(formula: str, name: Any, before: str = "", after: str = "") -> bool:

@@ -15,11 +15,11 @@ from statsmodels_zeta.adapters.fits.estimators import (
     IndexEstimator,
     LeastSquares,
     is_balanced,
-    orthonormal_basis,
 )
 from statsmodels_zeta.adapters.fits.regressors import Regressors
 from statsmodels_zeta.adapters.fits.solutions import AS_IT_STANDS
 from statsmodels_zeta.core.arrays import FloatArray
+from statsmodels_zeta.core.projection import orthonormal_basis
 
 _TIE = 1e-4  # of the mean distance from the quantile, since solvers stop short of the vertex
 

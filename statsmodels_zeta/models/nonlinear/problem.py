@@ -9,12 +9,12 @@ import numpy as np
 
 from statsmodels_zeta.core.arrays import BoolArray, FloatArray
 from statsmodels_zeta.core.derivatives import complex_step, differentiate
+from statsmodels_zeta.core.projection import ColumnSpace
 
 # How much of the residuals' length a further Gauss-Newton step may promise to remove.
 _CONVERGED, _POLISHED = 1e-6, 1e-9
 _EPS = float(np.finfo(float).eps)
 _REJECTED = 1e140  # stands in for a residual that is not finite
-_WELL_CONDITIONED = 1e-4  # cross-products lose at most four digits above this eigenvalue
 
 
 def _differences(mean: Callable[[Any], Any], params: FloatArray, eps: float) -> FloatArray:
@@ -123,51 +123,7 @@ class Problem:
         return 1e-12 if self.exact else 1e-8
 
 
-class Tangent:
-    """The directions that the columns of a Jacobian span, whatever their units."""
-
-    def __init__(self, matrix: FloatArray, precision: float) -> None:
-        gram = matrix.T @ matrix
-        self.matrix, self.lengths = matrix, np.sqrt(gram.diagonal())
-        self._scale = np.where((self.lengths > 0) & (self.lengths < np.inf), self.lengths, 1.0)
-        cosines = np.nan_to_num(gram / self._scale / self._scale[:, None], posinf=0, neginf=0)
-        _, squares, right = np.linalg.svd(cosines)
-        values, self._left = np.sqrt(squares), None
-        if (squares < _WELL_CONDITIONED).any():
-            wide = len(matrix) < len(gram)
-            self._left, values, right = np.linalg.svd(matrix / self._scale, full_matrices=wide)
-        self.rank = rank = int(np.count_nonzero(values > precision))
-        # Maps coordinates in the basis to changes in the parameters.
-        self.inverse = right[:rank].T / values[:rank] / self._scale[:, None]
-        self._null = right[rank:]
-
-    @property
-    def basis(self) -> FloatArray:
-        """Orthonormal columns that span the directions."""
-        return self.matrix @ self.inverse if self._left is None else self._left[:, : self.rank]
-
-    def coordinates(self, vector: FloatArray) -> FloatArray:
-        """Return ``vector @ basis``, without forming the basis if that can be avoided."""
-        return vector @ self.matrix @ self.inverse if self._left is None else vector @ self.basis
-
-    def estimable(self, gradients: FloatArray) -> BoolArray:
-        """Return which rows of ``gradients`` belong to functions that the data determine."""
-        scaled = gradients / self._scale
-        lost = np.linalg.norm(scaled @ self._null.T, axis=1)
-        return ~(lost > 1e-6 * np.linalg.norm(scaled, axis=1))
-
-    def independent(self) -> BoolArray:
-        """Mark ``rank`` columns that span the rest, leaving out late ones where possible."""
-        keep, null = np.ones(len(self.lengths), dtype=bool), self._null
-        while len(null):
-            reach = np.abs(null).max(axis=0)
-            column = np.flatnonzero(reach > 0.1 * reach.max())[-1]
-            row = np.abs(null[:, column]).argmax()
-            keep[column] = False
-            null = np.delete(
-                null - np.outer(null[:, column] / null[row, column], null[row]), row, 0
-            )
-        return keep
+Tangent = ColumnSpace
 
 
 class Point:
@@ -183,7 +139,7 @@ class Point:
             (params >= problem.upper) & (slope <= 0)
         )
         free = self.matrix[:, ~self.held] if self.held.any() else self.matrix
-        self.tangent = Tangent(free, problem.precision)
+        self.tangent = ColumnSpace(free, problem.precision)
         coordinates = self.tangent.coordinates(self.residuals)
         self.offset = float(np.linalg.norm(coordinates))
         self.step = np.zeros_like(params)

@@ -8,7 +8,8 @@ import numpy as np
 from scipy.optimize import least_squares, leastsq, minimize_scalar
 
 from statsmodels_zeta.core.arrays import BoolArray, FloatArray
-from statsmodels_zeta.models.nonlinear.problem import Point, Problem, Tangent
+from statsmodels_zeta.core.projection import ColumnSpace
+from statsmodels_zeta.models.nonlinear.problem import Point, Problem
 
 _MOST_POLISHING_STEPS = 50
 _MOST_LEVERAGE = 0.1
@@ -182,7 +183,7 @@ def _is_degenerate(point: Point, start: FloatArray) -> bool:
         params = np.clip(elsewhere, problem.lower, problem.upper)
         if problem.is_defined(params):
             matrix = problem.weighted_jacobian(params)[:, ~point.held]
-            if Tangent(matrix, 100 * problem.precision).rank > tangent.rank:
+            if ColumnSpace(matrix, 100 * problem.precision).rank > tangent.rank:
                 return True
     return False
 
