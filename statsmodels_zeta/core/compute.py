@@ -9,8 +9,8 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from functools import cache
-from typing import Any, TypeVar
+from functools import cache, wraps
+from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
@@ -37,9 +37,23 @@ def compiled(function: Function) -> Function:
     compiled functions of its own file.
     """
     try:
-        return numba.njit(cache=True, **_OPTIONS)(function)
+        kernel: Any = numba.njit(cache=True, **_OPTIONS)(function)
     except RuntimeError:
-        return numba.njit(**_OPTIONS)(function)
+        kernel = numba.njit(**_OPTIONS)(function)
+
+    @wraps(function)
+    def call(*args: Any, **keywords: Any) -> Any:
+        try:
+            return kernel(*args, **keywords)
+        except SystemError as error:
+            # A signal is handled while numba wraps the results, which buries what it raises.
+            cause: BaseException = error
+            while isinstance(cause, SystemError) and cause.__cause__ is not None:
+                cause = cause.__cause__
+            raise cause from None
+
+    call._numba_type_ = numba.typeof(kernel)  # type: ignore[attr-defined]  # for compiled callers
+    return cast(Function, call)
 
 
 def thread_map(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
@@ -51,8 +65,11 @@ def thread_map(function: Callable[[Item], Result], items: Sequence[Item]) -> lis
     pending = enumerate(list(items))
 
     def work() -> None:
-        for k, item in pending:
-            results[k] = function(item)
+        try:
+            for k, item in pending:
+                results[k] = function(item)
+        finally:
+            list(pending)  # after an error or Ctrl-C, the other threads start nothing new
 
     # The caller works too: waking it after each short task would cost as much as the task.
     with ThreadPoolExecutor(workers - 1) as pool:
