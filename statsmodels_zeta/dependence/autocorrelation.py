@@ -13,10 +13,15 @@ import numpy as np
 from scipy.special import ndtri
 
 from statsmodels_zeta.core import tuning
-from statsmodels_zeta.core.arrays import FloatArray
+from statsmodels_zeta.core.absorption import Within
+from statsmodels_zeta.core.arrays import FloatArray, IntArray
+from statsmodels_zeta.core.compute import serial_blas
+from statsmodels_zeta.core.records import MeanFit
+from statsmodels_zeta.dependence import labels
 from statsmodels_zeta.dependence.block_length import lagged_products
 
 _FEWEST_ROWS = 10
+_SEED = 8_675_211  # unlikely to be the one that simulated the user's data
 _STRETCHES, _STRETCH_ROWS = 32, 1024  # enough to see a correlation of 0.02
 
 
@@ -41,6 +46,51 @@ class Detection(NamedTuple):
 def critical_score(tests: float = 1) -> float:
     """Return the one-sided critical value for each of several tests that share the level."""
     return float(-ndtri(tuning.DEPENDENCE_LEVEL / tests))
+
+
+def is_timed(fit: MeanFit) -> bool:
+    """Whether dates, a time-series model or lags say that the rows are in time order."""
+    dates = (np.diff(c.values) for c in fit.covariates if c.is_time)
+    return (
+        fit.is_time_series
+        or labels.is_dated(fit.rows)
+        or any((steps > 0).all() or (steps < 0).all() for steps in dates)
+    )
+
+
+def serial_evidence(
+    fit: MeanFit, noise: FloatArray | None, order: IntArray | slice, timed: bool
+) -> Detection:
+    """Test the residuals, or the ``noise`` that smooth misfit leaves of them, in that order."""
+    variables = [covariate.values for covariate in fit.covariates] or list(fit.jacobian.T)
+    covariates = [values[order] for values in variables]
+
+    def detect(added: FloatArray | None) -> Detection:
+        resid, errors = fit.resid, noise
+        if added is not None:
+            resid, errors = resid + added, None if noise is None else noise + added
+        errors = None if errors is None else errors[order]
+        return detect_serial(fit.response[order], resid[order], covariates, errors, timed)
+
+    found = detect(None)
+    if found.levels and (fit.absorbed or len(fit.params) >= tuning.MANY_LEVELS):
+        # Fixed effects alone make neighbouring residuals negatively correlated.
+        return detect(_absorbed_noise(fit))
+    return found
+
+
+def _absorbed_noise(fit: MeanFit) -> FloatArray:
+    """Draw the like of what the parameters took out of independent errors."""
+    within = Within.of(fit)
+    rank = len(fit.params) + (0 if within is None else within.absorption.rank)
+    spread = np.sqrt(np.sum(fit.resid**2) / max(fit.nobs - rank, 1))
+    draws = np.random.default_rng(_SEED).normal(0, spread, fit.nobs)
+    design = fit.jacobian / np.maximum(np.abs(fit.jacobian).max(axis=0), 1e-300)
+    with serial_blas():
+        left = draws if within is None else within(draws[:, None])[:, 0]
+        design = design if within is None else within(design)
+        params = np.linalg.lstsq(design.T @ design, left @ design, rcond=1e-12)[0]
+        return draws - left + design @ params
 
 
 def detect_serial(

@@ -1,17 +1,35 @@
 """What every kind of dependence between rows offers, and the case of none."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from statsmodels_zeta.core import tuning
 from statsmodels_zeta.core.arrays import FloatArray, IntArray, as_floats, as_ints
 from statsmodels_zeta.core.compute import group_totals, row_blocks, serial_blas
+from statsmodels_zeta.core.records import MeanFit
+from statsmodels_zeta.dependence.resampling.draws import Resampler, random_signs
 
-# Every subclass of Dependence, by the name under which it is saved.
+# A linear map of vectors, which are the rows of a matrix.
+Operator = Callable[[FloatArray], FloatArray]
+Reader = Callable[..., "Dependence"]
+
+# Every subclass of Dependence by the name under which it is saved, and each cov_type's reader.
 KINDS: dict[str, type["Dependence"]] = {}
+READERS: dict[str, Reader] = {}
+
+
+def reads_cov_type(name: str) -> Callable[[Reader], Reader]:
+    """Register ``reader(fit, noise, **cov_kwds)``, whose signature gives the known keys."""
+
+    def register(reader: Reader) -> Reader:
+        READERS[name] = reader
+        return reader
+
+    return register
 
 
 class Partition(NamedTuple):
@@ -34,9 +52,39 @@ class Partition(NamedTuple):
         return values if self.codes is None else values.take(self.codes, axis=-1)
 
 
+class Pattern(Protocol):
+    """Classes of pairs of rows, and the correlations that they can have."""
+
+    def sums(self, left: FloatArray, right: FloatArray) -> FloatArray:
+        """Sum left[i]·right[j] over the pairs i ≠ j of each class, and over the vectors."""
+
+    def match(self, sums: FloatArray) -> Operator:
+        """Return the off-diagonal correlation whose expected ``sums`` are nearest."""
+
+
+class WildErrors(NamedTuple):
+    """``draw(rng, count)`` returns a row of errors for each replication."""
+
+    draw: Callable[[np.random.Generator, int], FloatArray]
+    description: str
+
+
+class Whitened(NamedTuple):
+    """Residuals as ``innovations``, with the ``dependence`` that is left between those.
+
+    ``loadings(weights)`` returns the L for which ``L.T @ innovations`` is ``weights.T @ resid``.
+    """
+
+    innovations: FloatArray
+    dependence: "Dependence"
+    loadings: Callable[[FloatArray], FloatArray] = np.asarray
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Dependence(ABC):
     """How the rows of a fit may depend on each other.
+
+    A kind must define the abstract members. The others have defaults that rest on those.
 
     Attributes
     ----------
@@ -48,6 +96,8 @@ class Dependence(ABC):
         The variable that suggested it, if one did.
     is_independent : bool
         Whether the rows are independent, so that a variance is a plain sum of squares.
+    bootstrap_scheme : str
+        The scheme of ``bootstrap`` that keeps the dependence.
     """
 
     cov_type: str
@@ -55,6 +105,7 @@ class Dependence(ABC):
     # Not annotated, because fields are saved.
     name = ""
     is_independent = False
+    bootstrap_scheme = "wild"
 
     def __init_subclass__(cls) -> None:
         KINDS[cls.__name__] = cls
@@ -119,6 +170,15 @@ class Dependence(ABC):
         """Whether errors are also correlated across those groups, which takes a model."""
         return False
 
+    @property
+    def centring_factor(self) -> float:
+        """What makes up for the variance that centring takes, unless :meth:`long_run` does."""
+        return 1.0
+
+    def with_long_blocks(self) -> "Dependence":
+        """Return the dependence for a bound, for which a variance's best length is too short."""
+        return self
+
     def with_units(self, units: IntArray) -> "Dependence":
         """Return the dependence, given that the model has fixed effects for these units."""
         return self
@@ -158,6 +218,43 @@ class Dependence(ABC):
     def folds(self, count: int, rng: np.random.Generator) -> IntArray:
         """Return each row's fold, from 0 to at most ``count - 1``; dependent rows stay together."""
 
+    def pattern(self, used: FloatArray, model: FloatArray) -> Pattern | None:
+        """Return the pairs of rows whose errors may be correlated, for a working correlation.
+
+        ``used`` is one row of ones and zeros, and ``model`` has the model's orthonormal directions.
+        """
+        return None
+
+    def wild_errors(
+        self, errors: FloatArray, residualise: Operator, scale: FloatArray, rng: np.random.Generator
+    ) -> WildErrors:
+        """Return a way to draw errors as unequal in variance, and as dependent, as ``errors``.
+
+        Parameters
+        ----------
+        errors : ndarray
+        residualise : callable
+            Removes from each row of its argument what a flexible fit of the mean would absorb.
+        scale : ndarray
+            A rough standard deviation of each error, up to a constant.
+        rng : Generator
+        """
+        return WildErrors(
+            lambda generator, count: self.multipliers(generator, count) * errors,
+            "wild" if self.is_independent else f"wild, {self.description}",
+        )
+
+    def whitened(self, resid: FloatArray, basis: FloatArray) -> Whitened:
+        """Filter out any autocorrelation. ``basis`` spans the fit's Jacobian, orthonormally."""
+        return Whitened(resid, self)
+
+    def block_resampler(self, stationary: bool) -> Resampler:
+        """Return draws of runs of periods, whose length is geometric if ``stationary``."""
+        raise ValueError(
+            f"blocks need rows in time, but cov_type is {self.cov_type!r}; use scheme='auto', or "
+            "cov_type='block'"
+        )
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Independent(Dependence):
@@ -172,6 +269,7 @@ class Independent(Dependence):
     nobs: int
     cov_type: str = "iid"
     is_independent = True
+    bootstrap_scheme = "pairs"
 
     @property
     def description(self) -> str:
@@ -205,10 +303,9 @@ class Independent(Dependence):
         return rng.permutation(self.nobs) % count
 
 
-def random_signs(rng: np.random.Generator, reps: int, count: int) -> FloatArray:
-    """Draw reps × count values of ±1, at one random bit each."""
-    octets = rng.integers(256, size=(reps, -(-count // 8)), dtype=np.uint8)
-    return (np.unpackbits(octets, axis=1, count=count).view(np.int8) * 2 - 1).astype(np.float64)
+@reads_cov_type("iid")
+def _independent(fit: MeanFit, noise: FloatArray | None) -> Dependence:
+    return Independent(nobs=fit.nobs)
 
 
 def group_sums(codes: IntArray, values: FloatArray) -> FloatArray:

@@ -4,6 +4,7 @@ from math import ceil, log10, sqrt
 from typing import NamedTuple
 
 import numpy as np
+from scipy import fft
 
 from statsmodels_zeta.core.arrays import FloatArray
 from statsmodels_zeta.core.compute import row_blocks
@@ -65,8 +66,6 @@ def whole_length(*series: FloatArray) -> int:
 def lagged_products(series: FloatArray, first: int, stop: int) -> FloatArray:
     """Return the sum of x[t] x[t + lag] for each lag from ``first`` to ``stop - 1``."""
     if stop > _MOST_DIRECT_LAGS:
-        from scipy import fft
-
         size = fft.next_fast_len(len(series) + stop, real=True)
         return fft.irfft(np.abs(fft.rfft(series, size)) ** 2, size)[first:stop]
     padded = np.concatenate([series, np.zeros(stop)])

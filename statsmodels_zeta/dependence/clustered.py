@@ -2,19 +2,25 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from statsmodels_zeta.core.arrays import FloatArray, IntArray
+from statsmodels_zeta.core.records import MeanFit
 from statsmodels_zeta.core.ties import label_rows
+from statsmodels_zeta.dependence import labels
 from statsmodels_zeta.dependence.base import (
     Dependence,
     Partition,
+    Pattern,
     deal_groups,
     group_sums,
     is_positive,
-    random_signs,
+    reads_cov_type,
 )
+from statsmodels_zeta.dependence.correlation import cluster_pattern
+from statsmodels_zeta.dependence.resampling.draws import random_signs
 
 # Signs alone give too few distinct draws from a dozen clusters, so Webb's six values replace them.
 _FEW_CLUSTERS = 12
@@ -40,6 +46,7 @@ class Clustered(Dependence):
     second: IntArray | None = None
     name: str = ""
     cov_type: str = "cluster"
+    bootstrap_scheme = "cluster"
 
     @property
     def ways(self) -> list[IntArray]:
@@ -119,3 +126,16 @@ class Clustered(Dependence):
 
     def folds(self, count: int, rng: np.random.Generator) -> IntArray:
         return deal_groups(self.coarsest, count, rng)
+
+    def pattern(self, used: FloatArray, model: FloatArray) -> Pattern:
+        return cluster_pattern(self.ways, used, model)
+
+
+@reads_cov_type("cluster")
+def _cluster(fit: MeanFit, noise: FloatArray | None, groups: Any) -> Dependence:
+    ways = [labels.label_codes(way) for way in labels.read_columns(fit.rows, "groups", groups)]
+    if len(ways) not in (1, 2):
+        raise ValueError(f"groups needs 1 or 2 columns, received {len(ways)}")
+    for codes in ways:
+        labels.check_enough(codes.max() + 1, "clusters", "cluster at a finer level")
+    return Clustered(codes=ways[0], second=ways[1] if len(ways) == 2 else None)

@@ -7,10 +7,9 @@ smoother must have absorbed under that correlation, add it back, and match again
 Vectors are the rows of each matrix here.
 """
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property, partial, singledispatch
-from typing import Protocol
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
 
 import numpy as np
 from scipy import fft
@@ -18,28 +17,12 @@ from scipy.optimize import nnls
 
 from statsmodels_zeta.core.arrays import FloatArray, IntArray, as_floats, as_ints
 from statsmodels_zeta.core.compute import compiled
-from statsmodels_zeta.dependence.base import Dependence, Partition, random_signs
-from statsmodels_zeta.dependence.clustered import Clustered
-from statsmodels_zeta.dependence.serial import GroupSum, Serial
-from statsmodels_zeta.dependence.spatial import Spatial
+from statsmodels_zeta.core.ties import label_rows
+from statsmodels_zeta.dependence.autoregression import extended_correlations
+from statsmodels_zeta.dependence.base import Dependence, Operator, Partition, Pattern
 
-# Multiplies vectors by the off-diagonal part of a correlation matrix.
-Operator = Callable[[FloatArray], FloatArray]
-
-_MOST_LAGS = 24
 _MOST_ROUNDS = 40
 _DECAYS = np.tanh(np.linspace(-1.5, 3.8, 160))
-_SPATIAL_RANGES = (0.25, 0.5, 1.0, 2.0)
-
-
-class Pattern(Protocol):
-    """Classes of pairs of rows, and the correlations that they can have."""
-
-    def sums(self, left: FloatArray, right: FloatArray) -> FloatArray:
-        """Sum left[i]·right[j] over the pairs i ≠ j of each class, and over the vectors."""
-
-    def match(self, sums: FloatArray) -> Operator:
-        """Return the correlation whose expected ``sums`` are nearest, for unit variances."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,9 +100,8 @@ class Lags:
         if self.unit_effects:
             cross, squares = shapes @ level, np.sum(shapes**2, axis=1)
             determinant = squares * (level @ level) - cross**2 + 1e-12
-            floor = ((squares * (level @ target) - cross * (shapes @ target)) / determinant).clip(
-                0, 1
-            )
+            floor = (squares * (level @ target) - cross * (shapes @ target)) / determinant
+            floor = floor.clip(0, 1)
         rest = target - floor[:, None] * level
         size = np.sum(shapes * rest, axis=1) / (np.sum(shapes**2, axis=1) + 1e-12)
         # A size above 1 mimics the rounded peak of a smooth series' autocorrelations.
@@ -131,7 +113,7 @@ class Lags:
         if self.units[-1] == 0 and len(lags) == self.most and lags[0] == 1:
             # Seasons and slow alternation need more lags, which count if they add long-run noise.
             reach = np.minimum(_DECAYS[best] / (1 - _DECAYS[best]), len(self.times))
-            longer = _autoregression(seen, pairs[0] / 2, int(np.ptp(self.times)))
+            longer = extended_correlations(seen, pairs[0] / 2, int(np.ptp(self.times)))
             if longer is not None and longer.sum() > size[best] * reach:
                 return partial(self._convolved, longer)
         parts = [(size[best], partial(self._decayed, _DECAYS[best]))]
@@ -162,94 +144,26 @@ class Lags:
         return as_ints(np.concatenate([[0], np.diff(self.times) * (np.diff(self.units) == 0), [0]]))
 
 
-def _autoregression(seen: FloatArray, pairs: float, span: int) -> FloatArray | None:
-    """Return the correlations at lags 1 to ``span`` of the autoregression that BIC chooses.
-
-    Return None if that has at most one lag, or if the series is mostly gaps.
-    """
-    from scipy.signal import lfilter
-    from statsmodels.tsa.stattools import levinson_durbin
-
-    with np.errstate(all="ignore"):
-        *_, partials, _, coefficients = levinson_durbin(np.append(1, seen), len(seen), isacov=True)
-    partials = partials[1:][np.cumprod(np.abs(partials[1:]) < 1) > 0]
-    order = int(np.argmin(np.cumsum([0, *(pairs * np.log1p(-(partials**2)) + np.log(pairs))])))
-    # Later lags may fit the very gap that the smoother left at low frequencies, so are optional.
-    order = int(np.argmax(np.cumsum([0, *np.arctanh(partials[:order])])))
-    if order < 2 or span > 4 * pairs:
-        return None
-    polynomial, known = np.append(1, -coefficients[1 : order + 1, order]), np.append(1, seen)
-    start = np.convolve(polynomial, known[: order + 1])[: order + 1]
-    return np.asarray(lfilter(start, polynomial, np.arange(span + 1) == 0)[1:])
-
-
-@singledispatch
 def pattern_of(dependence: Dependence, used: FloatArray, model: FloatArray) -> Pattern | None:
-    """Return the pairs of rows whose errors may be correlated, or None.
-
-    ``used`` is one row of ones and zeros, and ``model`` holds the model's orthonormal directions.
-    """
-    return None
+    """Return ``dependence.pattern(used, model)``."""
+    return dependence.pattern(used, model)
 
 
-@pattern_of.register
-def _serial(dependence: Serial, used: FloatArray, model: FloatArray) -> Pattern:
-    order, units = dependence.order, dependence.units
-    effects = units is not None and not _is_absorbed(units, used, model)
-    sorted_units = np.zeros(used.size, np.int64) if units is None else as_ints(units[order])
-    cells = None if isinstance(order, slice) else as_ints(np.argsort(order))
-    most = _MOST_LAGS if effects else int(np.clip(2 * dependence.length, 4, _MOST_LAGS))
-    return Lags(cells, as_ints(dependence.times[order]), sorted_units, most, effects, used)
-
-
-@pattern_of.register
-def _group_sum(dependence: GroupSum, used: FloatArray, model: FloatArray) -> Pattern | None:
-    if _is_absorbed(dependence.codes, used, model):
-        # Units that are left out whole need no model.
-        if dependence.units is None or dependence.partitions[0].codes is not None:
-            return None
-        return _clusters([dependence.units], used, model)
-    times = as_ints(dependence.periods.times)
-    most = int(np.clip(2 * dependence.length, 2, min(_MOST_LAGS, max(2, len(times) // 4))))
-    return Lags(as_ints(dependence.codes), times, np.zeros_like(times), most, False, used)
-
-
-@pattern_of.register
-def _clustered(dependence: Clustered, used: FloatArray, model: FloatArray) -> Pattern:
-    return _clusters(dependence.ways, used, model)
-
-
-@pattern_of.register
-def _spatial(dependence: Spatial, used: FloatArray, model: FloatArray) -> Pattern:
-    kernels = [replace(dependence, cutoff=dependence.cutoff * r) for r in _SPATIAL_RANGES]
-    shapes = [partial(_near, k) for k in kernels if k.mean_weight < 0.2 or k is kernels[0]]
-    # Random signs estimate the shapes' inner products. They follow place, not row order.
-    probes = random_signs(
-        np.random.default_rng(0), int(np.clip(60_000 // used.size, 1, 100)), used.size
-    )
-    probes = probes[:, np.argsort(np.lexsort(dependence.coords.T))] * used
-    images = np.array([(shape(probes) * used).ravel() for shape in shapes])
-    return Shapes(shapes, images @ images.T / len(probes))
-
-
-def _clusters(ways: Sequence[IntArray], used: FloatArray, model: FloatArray) -> Pattern:
-    free = [as_ints(codes) for codes in ways if not _is_absorbed(codes, used, model)]
-
-    def pairs(first: IntArray, second: IntArray) -> float:
-        both = first * (second.max() + 1) + second
-        sizes = np.bincount(
-            first if first is second else np.unique(both, return_inverse=True)[1], used[0]
-        )
-        return float(sizes @ (sizes - 1))
-
-    gram = np.array([[pairs(a, b) for a in free] for b in free]).reshape(len(free), len(free))
-    shapes = [partial(_shared, codes) for codes in free]
+def cluster_pattern(ways: Sequence[IntArray], used: FloatArray, model: FloatArray) -> Pattern:
+    """Return equal correlations within the clusters of each way that the model does not absorb."""
+    free = [as_ints(codes) for codes in ways if not is_absorbed(codes, used, model)]
     if not free:
         return Shapes([np.zeros_like], np.ones((1, 1)))
-    return Shapes(shapes, gram)
+
+    def pairs(first: IntArray, second: IntArray) -> float:
+        sizes = np.bincount(first if first is second else label_rows([first, second]), used[0])
+        return float(sizes @ (sizes - 1))
+
+    gram = np.array([[pairs(a, b) for a in free] for b in free])
+    return Shapes([partial(_shared, codes) for codes in free], gram)
 
 
-def _is_absorbed(codes: IntArray, used: FloatArray, model: FloatArray) -> bool:
+def is_absorbed(codes: IntArray, used: FloatArray, model: FloatArray) -> bool:
     """Whether the model has a fixed effect for each group, which leaves no group effect to see."""
     if len(model) < 0.8 * codes.max():
         return False
@@ -298,10 +212,6 @@ def _combined(parts: Sequence[tuple[float, Operator]], vectors: FloatArray) -> F
 
 def _shared(codes: IntArray, vectors: FloatArray) -> FloatArray:
     return Partition(codes).totals(vectors).take(codes, axis=1) - vectors
-
-
-def _near(kernel: Spatial, vectors: FloatArray) -> FloatArray:
-    return kernel.apply_kernel(vectors.T).T - vectors
 
 
 @compiled

@@ -2,68 +2,19 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from math import isqrt, prod
+from math import prod
 
 import numpy as np
 
 from statsmodels_zeta.core import tuning
-from statsmodels_zeta.core.absorption import Within
 from statsmodels_zeta.core.arrays import FloatArray, IntArray, as_ints
-from statsmodels_zeta.core.compute import serial_blas
 from statsmodels_zeta.core.records import Covariate, MeanFit
 from statsmodels_zeta.core.ties import distinct_values, is_continuous, label_rows
 from statsmodels_zeta.dependence import labels
-from statsmodels_zeta.dependence.autocorrelation import Detection, critical_score, detect_serial
+from statsmodels_zeta.dependence.autocorrelation import critical_score, is_timed
 from statsmodels_zeta.dependence.base import Dependence
 from statsmodels_zeta.dependence.clustered import Clustered
 from statsmodels_zeta.dependence.serial import Serial
-
-_SEED = 8_675_211  # unlikely to be the one that simulated the user's data
-
-
-def is_timed(fit: MeanFit) -> bool:
-    """Whether dates, a time-series model or lags say that the rows are in time order."""
-    dates = (np.diff(c.values) for c in fit.covariates if c.is_time)
-    return (
-        fit.is_time_series
-        or labels.is_dated(fit.rows)
-        or any((steps > 0).all() or (steps < 0).all() for steps in dates)
-    )
-
-
-def serial_evidence(
-    fit: MeanFit, noise: FloatArray | None, order: IntArray | slice, timed: bool
-) -> Detection:
-    """Test the residuals, or the ``noise`` that smooth misfit leaves of them, in that order."""
-    variables = [covariate.values for covariate in fit.covariates] or list(fit.jacobian.T)
-    covariates = [values[order] for values in variables]
-
-    def detect(added: FloatArray | None) -> Detection:
-        resid, errors = fit.resid, noise
-        if added is not None:
-            resid, errors = resid + added, None if noise is None else noise + added
-        errors = None if errors is None else errors[order]
-        return detect_serial(fit.response[order], resid[order], covariates, errors, timed)
-
-    found = detect(None)
-    if found.levels and (fit.absorbed or len(fit.params) >= tuning.MANY_LEVELS):
-        # Fixed effects alone make neighbouring residuals negatively correlated.
-        return detect(_absorbed_noise(fit))
-    return found
-
-
-def _absorbed_noise(fit: MeanFit) -> FloatArray:
-    """Draw the like of what the parameters took out of independent errors."""
-    within = Within.of(fit)
-    rank = len(fit.params) + (0 if within is None else within.absorption.rank)
-    spread = np.sqrt(np.sum(fit.resid**2) / max(fit.nobs - rank, 1))
-    draws = np.random.default_rng(_SEED).normal(0, spread, fit.nobs)
-    design = fit.jacobian / np.maximum(np.abs(fit.jacobian).max(axis=0), 1e-300)
-    with serial_blas():
-        left = draws if within is None else within(draws[:, None])[:, 0]
-        design = design if within is None else within(design)
-        params = np.linalg.lstsq(design.T @ design, left @ design, rcond=1e-12)[0]
-        return draws - left + design @ params
 
 
 def cautious_reading(fit: MeanFit, found: Dependence, noise: FloatArray) -> Dependence:
@@ -72,7 +23,7 @@ def cautious_reading(fit: MeanFit, found: Dependence, noise: FloatArray) -> Depe
     ``found`` is what the test of serial dependence gave, and ``noise`` is as for that test.
     """
     if is_timed(fit):
-        if isinstance(found, Serial):
+        if not found.is_independent:
             return found
         # A short series seldom proves its autocorrelation, so it is estimated regardless.
         return Serial(times=labels.implied_periods(fit.rows), length=1, declared=False)
@@ -82,11 +33,11 @@ def cautious_reading(fit: MeanFit, found: Dependence, noise: FloatArray) -> Depe
     if scores and (best := max(scores, key=lambda pair: pair[0]))[0] > critical_score(len(scores)):
         units = as_ints(best[1].values)
         # Where units take turns, as the hours of a day do, neighbouring rows may depend too.
-        is_mixed = isinstance(found, Serial) and np.count_nonzero(np.diff(units)) > units.max()
+        is_mixed = not found.is_independent and np.count_nonzero(np.diff(units)) > units.max()
         second = found.blocks() if is_mixed else None
         return Clustered(codes=units, second=second, evidence="panel", name=best[1].name)
     ties = [*_ties(fit.covariates, fit.resid)]
-    if not isinstance(found, Serial):
+    if found.is_independent:
         ties += _runs(fit.covariates, noise)
     tied = max(ties, key=lambda tie: tie[0], default=None)
     if tied and tied[0] > critical_score():
@@ -96,16 +47,12 @@ def cautious_reading(fit: MeanFit, found: Dependence, noise: FloatArray) -> Depe
 
 def by_order(fit: MeanFit, found: Dependence) -> Dependence:
     """Mark serial dependence for which the order of the rows is the only evidence."""
-    is_guess = isinstance(found, Serial) and not is_timed(fit)
-    return replace(found, evidence="order") if is_guess else found
+    return found if found.is_independent or is_timed(fit) else replace(found, evidence="order")
 
 
 def with_long_blocks(dependence: Dependence) -> Dependence:
-    """Lengthen automatic blocks to √n: the best length for a variance is too short for a bound."""
-    match dependence:
-        case Serial(declared=False, units=None, lag_weights=None, length=length) if length > 1:
-            return replace(dependence, length=max(length, isqrt(len(dependence.times))))
-    return dependence
+    """Return ``dependence.with_long_blocks()``."""
+    return dependence.with_long_blocks()
 
 
 def _ties(

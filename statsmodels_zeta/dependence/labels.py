@@ -10,6 +10,7 @@ from statsmodels_zeta.core.records import Rows
 
 _REGULAR_SHARE = 0.9
 _LONGEST_GAP = 10**6
+_FEWEST_GROUPS = 4
 
 
 def read_columns(rows: Rows, name: str, values: Any) -> list[pd.Series]:
@@ -34,6 +35,19 @@ def label_codes(labels: pd.Series | IntArray) -> IntArray:
         return as_ints(pd.factorize(pd.Series(labels).map(repr), sort=True)[0])
 
 
+def read_groups(rows: Rows, values: Any) -> IntArray:
+    """Return the codes of one column of ``groups``."""
+    return label_codes(read_column(rows, "groups", values))
+
+
+def check_enough(count: int, what: str, remedy: str) -> None:
+    """Refuse too few clusters or periods for a variance."""
+    if count < _FEWEST_GROUPS:
+        raise ValueError(
+            f"the variance needs at least {_FEWEST_GROUPS} {what}, received {count}; {remedy}"
+        )
+
+
 def read_numbers(name: str, column: pd.Series) -> FloatArray:
     """Return a column of finite numbers."""
     if not pd.api.types.is_numeric_dtype(column := column.infer_objects()):
@@ -44,7 +58,12 @@ def read_numbers(name: str, column: pd.Series) -> FloatArray:
     return numbers
 
 
-def read_periods(times: pd.Series) -> IntArray:
+def read_times(rows: Rows, values: Any) -> IntArray:
+    """Return the period of each row, from one column of ``time``."""
+    return _periods(read_column(rows, "time", values))
+
+
+def _periods(times: pd.Series) -> IntArray:
     """Count periods from the first time, taking the usual step between times as one period."""
     codes, distinct = pd.factorize(times, sort=True)
     steps = whole_steps(_time_steps(pd.Index(distinct)))
@@ -96,7 +115,7 @@ def implied_periods(rows: Rows) -> IntArray:
         return rows.positions
     if getattr(labels, "freq", None) is not None and isinstance(labels, pd.DatetimeIndex):
         return rows.positions if labels[0] < labels[-1] else rows.positions[-1] - rows.positions
-    periods = read_periods(pd.Series(labels))
+    periods = _periods(pd.Series(labels))
     if np.mean(np.diff(np.sort(periods)) == 1) >= _REGULAR_SHARE:
         return periods
     # Irregular events, such as trades, depend on the event before however long ago it was.

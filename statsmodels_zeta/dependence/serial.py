@@ -1,25 +1,49 @@
 """Rows that depend on their neighbours in time: one series, a panel, or period sums."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from math import isqrt
 from typing import Any
 
 import numpy as np
+from scipy.linalg import solve_banded
 
 from statsmodels_zeta.core.arrays import FloatArray, IntArray, as_floats, as_ints
-from statsmodels_zeta.core.compute import compiled
-from statsmodels_zeta.core.errors import LimitError
+from statsmodels_zeta.core.checks import check_choice, check_count
+from statsmodels_zeta.core.records import MeanFit
+from statsmodels_zeta.dependence import labels
+from statsmodels_zeta.dependence.autocorrelation import detect_serial, is_timed, serial_evidence
+from statsmodels_zeta.dependence.autoregression import MOST_LAGS, Autoregression, first_order
 from statsmodels_zeta.dependence.base import (
     Dependence,
     Independent,
+    Operator,
+    Pattern,
+    Whitened,
+    WildErrors,
     deal_groups,
     group_sums,
     is_positive,
+    reads_cov_type,
 )
+from statsmodels_zeta.dependence.block_length import MOVING_OVER_STATIONARY, whole_length
 from statsmodels_zeta.dependence.clustered import Clustered
+from statsmodels_zeta.dependence.correlation import Lags, cluster_pattern, is_absorbed
+from statsmodels_zeta.dependence.lag_sums import weighted_lags, window_moments
+from statsmodels_zeta.dependence.resampling.draws import (
+    Resampler,
+    draw_moving_blocks,
+    draw_stationary,
+)
 
-_MOST_PERIODS = 100_000_000
 _LENGTHS_IN_A_FOLD_BLOCK = 5
+# Weights as functions of lag / (maxlags + 1). Bartlett's need none.
+_KERNELS: dict[str, Callable[[FloatArray], FloatArray] | None] = {
+    "bartlett": None,
+    "uniform": np.ones_like,
+    "parzen": lambda u: np.where(u <= 0.5, 1 - 6 * u**2 * (1 - u), 2 * (1 - u) ** 3),
+}
 _SOURCES = {
     "block": "Variances allow for serial dependence through the moving blocks of Künsch (1989)",
     "HAC": "Variances allow for serial dependence, after Newey and West (1987)",
@@ -57,11 +81,17 @@ class Serial(Dependence):
     autocorrelated: bool = True
     declared: bool = True
     cov_type: str = "block"
+    bootstrap_scheme = "block"
 
     @cached_property
     def order(self) -> IntArray | slice:
         """The index that sorts rows by unit and time; a slice if they are sorted already."""
         return time_order(self.times, self.units)
+
+    @cached_property
+    def ranks(self) -> IntArray | slice:
+        """The index that undoes ``order``."""
+        return self.order if isinstance(self.order, slice) else as_ints(np.argsort(self.order))
 
     @cached_property
     def clock(self) -> IntArray:
@@ -118,6 +148,17 @@ class Serial(Dependence):
     def needs_correlation(self) -> bool:
         return (self.autocorrelated or self.declared) and self.partitions[0].codes is None
 
+    @property
+    def centring_factor(self) -> float:
+        # Centring costs about one block's share of the series.
+        return 1 + 1.5 / self.dof
+
+    def with_long_blocks(self) -> Dependence:
+        is_automatic = not self.declared and self.units is None and self.lag_weights is None
+        if not is_automatic or self.length == 1:
+            return self
+        return replace(self, length=max(self.length, isqrt(len(self.times))))
+
     def for_errors(self) -> Dependence:
         if (units := self.partitions[0].codes) is not None:
             return Clustered(codes=units)
@@ -131,22 +172,21 @@ class Serial(Dependence):
         scores, clock, length = as_floats(scores[self.order]), self.clock, self.length
         if self.cov_type == "block":
             # Whole blocks only, about their own mean. Gaps leave some blocks with fewer rows.
-            sums, products = _window_moments(scores, clock, length, length - 1, clock[-1] + 1)
+            sums, products = window_moments(scores, clock, length, length - 1, clock[-1] + 1)
             centring = np.column_stack([np.eye(scores.shape[1]), -sums[:-1] / sums[-1]])
             return centring @ products @ centring.T * (len(scores) / sums[-1])
         if self.lag_weights is not None:
-            weighted = _weighted_lags(scores, clock, self.lag_weights)
+            weighted = weighted_lags(scores, clock, self.lag_weights)
             if is_positive(weighted):
                 return weighted
         # Two rows share windows in proportion to Bartlett's weight, if windows overhang the ends.
-        return _window_moments(scores, clock, length, 0, clock[-1] + length)[1][:-1, :-1] / length
+        return window_moments(scores, clock, length, 0, clock[-1] + length)[1][:-1, :-1] / length
 
     @cached_property
     def _walk(self) -> tuple[FloatArray, IntArray, IntArray]:
         """The steps of a random walk seen only where a row's window starts or ends."""
         edges = np.union1d(self.clock, self.clock + self.length)
-        starts = np.empty_like(self.clock)
-        starts[self.order] = self.clock
+        starts = self.clock[self.ranks]
         steps = np.sqrt(np.diff(edges, prepend=0) / self.length)
         return steps, edges.searchsorted(starts), edges.searchsorted(starts + self.length)
 
@@ -159,9 +199,8 @@ class Serial(Dependence):
 
     def blocks(self) -> IntArray:
         nobs = len(self.times)
-        blocks = np.empty(nobs, np.int64)
-        blocks[self.order] = np.arange(nobs) * min(max(nobs // (2 * self.length), 8), nobs) // nobs
-        return blocks
+        count = min(max(nobs // (2 * self.length), 8), nobs)
+        return np.arange(nobs)[self.ranks] * count // nobs
 
     def folds(self, count: int, rng: np.random.Generator) -> IntArray:
         if self.units is not None and self.units.max() + 1 >= count:
@@ -170,9 +209,62 @@ class Serial(Dependence):
         rounds = max(1, nobs // (_LENGTHS_IN_A_FOLD_BLOCK * self.length * count))
         # Each run of blocks visits every fold, so that no fold must extrapolate a trend far.
         dealt = rng.permuted(np.tile(np.arange(count), (rounds, 1)), axis=1).ravel()
-        folds = np.empty(nobs, np.int64)
-        folds[self.order] = dealt[np.arange(nobs) * len(dealt) // nobs]
-        return folds
+        return dealt[np.arange(nobs)[self.ranks] * len(dealt) // nobs]
+
+    def pattern(self, used: FloatArray, model: FloatArray) -> Pattern:
+        order, units = self.order, self.units
+        effects = units is not None and not is_absorbed(units, used, model)
+        sorted_units = np.zeros(used.size, np.int64) if units is None else as_ints(units[order])
+        cells = None if isinstance(self.ranks, slice) else self.ranks
+        most = MOST_LAGS if effects else int(np.clip(2 * self.length, 4, MOST_LAGS))
+        return Lags(cells, as_ints(self.times[order]), sorted_units, most, effects, used)
+
+    def wild_errors(
+        self, errors: FloatArray, residualise: Operator, scale: FloatArray, rng: np.random.Generator
+    ) -> WildErrors:
+        # Tapered multipliers understate a long-run variance, so a single series gets a model.
+        if self.units is not None:
+            return super().wild_errors(errors, residualise, scale, rng)
+        order, ranks = self.order, self.ranks
+
+        def standardised(rows: FloatArray) -> FloatArray:
+            return as_floats((residualise(rows) / scale)[:, order])
+
+        model = Autoregression.fit(
+            standardised(errors[None])[0],
+            labels.whole_steps(np.diff(self.times[order])),
+            lambda series: standardised(series[:, ranks] * scale),
+            rng,
+        )
+        return WildErrors(
+            lambda generator, count: model.draw(generator, count)[:, ranks] * scale,
+            f"wild, AR({model.partials.shape[1]})",
+        )
+
+    def whitened(self, resid: FloatArray, basis: FloatArray) -> Whitened:
+        # Blocks and kernels miss part of a strong autocorrelation. An AR(1) filter leaves little.
+        order, ranks, gaps = self.order, self.ranks, np.diff(self.clock)
+        if not self.autocorrelated or self.length == 1 or not np.any(gaps == 1):
+            return Whitened(resid, self)
+        rho = first_order(resid[order], basis[order], gaps)
+        links = np.append(0, np.where(gaps < self.length, rho**gaps, 0))
+        filtered = resid[order] - links * np.roll(resid[order], 1)
+        left: Dependence = replace(self, autocorrelated=False)
+        if not (self.declared or detect_serial(filtered, filtered).levels):
+            left = Independent(nobs=len(resid))
+        bands = np.array([-links, np.ones(len(links))])
+        return Whitened(
+            filtered[ranks],
+            left,
+            lambda weights: solve_banded((0, 1), bands, weights[order])[ranks],
+        )
+
+    def block_resampler(self, stationary: bool) -> Resampler:
+        length, nobs = self.length, len(self.times)
+        if stationary and not self.declared:
+            length = max(1, round(length / MOVING_OVER_STATIONARY))
+        draw = draw_stationary if stationary else draw_moving_blocks
+        return Resampler(nobs, np.arange(nobs)[self.ranks], draw, length)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -193,16 +285,12 @@ class GroupSum(Dependence):
     codes: IntArray
     units: IntArray | None = None
     cov_type: str = "hac-groupsum"
+    bootstrap_scheme = "block"
 
     @property
     def times(self) -> IntArray:
         """Each row's period."""
         return self.periods.times[self.codes]
-
-    @property
-    def length(self) -> int:
-        """The largest lag plus one."""
-        return self.periods.length
 
     @property
     def description(self) -> str:
@@ -232,6 +320,10 @@ class GroupSum(Dependence):
     def needs_correlation(self) -> bool:
         return True
 
+    @property
+    def centring_factor(self) -> float:
+        return self.periods.centring_factor
+
     def with_units(self, units: IntArray) -> Dependence:
         return replace(self, units=units) if self.units is None else self
 
@@ -251,66 +343,191 @@ class GroupSum(Dependence):
     def folds(self, count: int, rng: np.random.Generator) -> IntArray:
         return self.periods.folds(count, rng)[self.codes]
 
+    def pattern(self, used: FloatArray, model: FloatArray) -> Pattern | None:
+        if is_absorbed(self.codes, used, model):
+            # Units that are left out whole need no model.
+            if self.units is None or self.partitions[0].codes is not None:
+                return None
+            return cluster_pattern([self.units], used, model)
+        times = as_ints(self.periods.times)
+        most = int(np.clip(2 * self.periods.length, 2, min(MOST_LAGS, max(2, len(times) // 4))))
+        return Lags(as_ints(self.codes), times, np.zeros_like(times), most, False, used)
+
+    def block_resampler(self, stationary: bool) -> Resampler:
+        return replace(self.periods.block_resampler(stationary), codes=self.codes)
+
+
+@reads_cov_type("block")
+def _block(
+    fit: MeanFit, noise: FloatArray | None, block_length: Any = None, time: Any = None
+) -> Dependence:
+    times = _series_times(fit, time)
+    length, autocorrelated = _serial_length(fit, noise, times, time, block_length is None)
+    if block_length is not None:
+        length = _read_length(
+            "block_length", block_length, 1, max(1, fit.nobs // 2), "half of the rows"
+        )
+    if length == 1:
+        return Independent(nobs=fit.nobs, cov_type="block")
+    declared = block_length is not None
+    return Serial(times=times, length=length, autocorrelated=autocorrelated, declared=declared)
+
+
+@reads_cov_type("HAC")
+def _hac(
+    fit: MeanFit,
+    noise: FloatArray | None,
+    maxlags: Any = None,
+    kernel: Any = "bartlett",
+    time: Any = None,
+) -> Dependence:
+    times = _series_times(fit, time)
+    length, autocorrelated = _serial_length(fit, noise, times, time, maxlags is None)
+    if maxlags is not None:
+        length = 1 + _read_length("maxlags", maxlags, 0, fit.nobs // 2, "half of the rows")
+    return _lagged("HAC", times, None, length, kernel, maxlags, autocorrelated)
+
+
+@reads_cov_type("hac-panel")
+def _panel(
+    fit: MeanFit,
+    noise: FloatArray | None,
+    groups: Any = None,
+    time: Any = None,
+    maxlags: Any = None,
+    kernel: Any = "bartlett",
+) -> Dependence:
+    if groups is None and time is None:
+        raise ValueError("cov_type='hac-panel' needs 'groups' or 'time' in cov_kwds")
+    if time is not None:
+        times = labels.read_times(fit.rows, time)
+    if groups is None:
+        # As in statsmodels, a new unit starts wherever time fails to advance.
+        units = as_ints(np.cumsum(np.diff(times, prepend=times[0] - 1) <= 0))
+    else:
+        units = labels.read_groups(fit.rows, groups)
+    if time is None:
+        times = _times_within(units, fit.rows.positions)
+    _check_distinct(times, units)
+    if maxlags is None:
+        errors = (fit.resid if noise is None else noise)[time_order(times, units)]
+        length = min(whole_length(errors, errors**2), int(np.ptp(times)) + 1)
+    else:
+        length = 1 + _read_length("maxlags", maxlags, 0, fit.nobs // 2, "half of the rows")
+    return _lagged("hac-panel", times, units, length, kernel, maxlags)
+
+
+@reads_cov_type("hac-groupsum")
+def _group_sum(
+    fit: MeanFit,
+    noise: FloatArray | None,
+    time: Any,
+    groups: Any = None,
+    maxlags: Any = None,
+    kernel: Any = "bartlett",
+) -> Dependence:
+    row_times = labels.read_times(fit.rows, time)
+    codes = labels.label_codes(row_times)
+    times = np.empty(codes.max() + 1, np.int64)
+    times[codes] = row_times
+    labels.check_enough(len(times), "periods", "use cov_type='cluster' with the units as groups")
+    if maxlags is None:
+        errors = fit.resid if noise is None else noise
+        powers = np.column_stack([errors, errors**2])
+        length = whole_length(*group_sums(codes, powers - powers.mean(axis=0)).T)
+    else:
+        length = 1 + _read_length(
+            "maxlags", maxlags, 0, len(times) - 1, "one less than the periods"
+        )
+    units = None if groups is None else labels.read_groups(fit.rows, groups)
+    periods = _lagged("hac-groupsum", times, None, length, kernel, maxlags)
+    return GroupSum(periods=periods, codes=codes, units=units)
+
+
+def _series_times(fit: MeanFit, time: Any) -> IntArray:
+    if time is None:
+        return labels.implied_periods(fit.rows)
+    times = labels.read_times(fit.rows, time)
+    _check_distinct(times, None)
+    return times
+
+
+def _times_within(units: IntArray, positions: IntArray) -> IntArray:
+    """Count each unit's periods from its rows' positions, whether units are stacked or mixed."""
+    order = np.argsort(units, kind="stable")
+    continues = np.diff(units[order], prepend=-1) == 0
+    steps = np.zeros(len(units), np.int64)
+    steps[continues] = labels.whole_steps(np.diff(positions[order], prepend=0)[continues])
+    elapsed = np.cumsum(steps)
+    times = np.empty_like(elapsed)
+    times[order] = elapsed - elapsed[~continues][units[order]]
+    return times
+
+
+def _serial_length(
+    fit: MeanFit, noise: FloatArray | None, times: IntArray, time: Any, automatic: bool
+) -> tuple[int, bool]:
+    """Return the automatic length, if it is wanted, and whether the errors are autocorrelated."""
+    order = time_order(times)
+    found = serial_evidence(fit, noise, order, time is not None or is_timed(fit))
+    if not (automatic and any(found)):
+        return 1, found.levels
+    series = (fit.resid if noise is None or found.misfit else noise)[order]
+    return max(2, whole_length(series, series**2)), found.levels
+
+
+def _lagged(
+    cov_type: str,
+    times: IntArray,
+    units: IntArray | None,
+    length: int,
+    kernel: Any,
+    maxlags: Any,
+    autocorrelated: bool = True,
+) -> Serial:
+    return Serial(
+        cov_type=cov_type,
+        times=times,
+        units=units,
+        length=length,
+        lag_weights=_lag_weights(kernel, length),
+        autocorrelated=autocorrelated,
+        declared=maxlags is not None,
+    )
+
+
+def _lag_weights(kernel: Any, length: int) -> FloatArray | None:
+    """Evaluate a named kernel, or a function of ``maxlags`` such as statsmodels takes."""
+    fractions = np.arange(length) / length
+    if not callable(kernel):
+        shape = _KERNELS[check_choice("kernel", kernel, _KERNELS)]
+        return None if shape is None else shape(fractions)
+    weights = np.asarray(kernel(length - 1), np.float64)
+    if weights.shape != (length,) or not np.isfinite(weights).all():
+        raise ValueError(f"kernel must return {length} finite weights, for lags 0 to {length - 1}")
+    return None if np.allclose(weights, 1 - fractions) else weights
+
+
+def _check_distinct(times: IntArray, units: IntArray | None) -> None:
+    order = time_order(times, units)
+    repeats = np.diff(times[order]) == 0
+    if units is not None:
+        repeats &= np.diff(units[order]) == 0
+    if repeats.any():
+        where = "" if units is None else " within a unit"
+        remedy = "'hac-panel'" if units is None else "'cluster'"
+        raise ValueError(
+            f"time repeats{where} in {repeats.sum()} rows; use cov_type={remedy} or 'hac-groupsum'"
+        )
+
+
+def _read_length(name: str, value: Any, least: int, most: int, meaning: str) -> int:
+    if (length := check_count(name, value, least)) > most:
+        raise ValueError(f"{name} must be at most {most} ({meaning}), received {value}")
+    return length
+
 
 def time_order(times: IntArray, units: IntArray | None = None) -> IntArray | slice:
     """Return the index that sorts by unit and then time, or a slice if nothing would move."""
     key = times if units is None else units * (np.ptp(times) + 1) + times
     return slice(None) if np.all(key[1:] >= key[:-1]) else np.argsort(key, kind="stable")
-
-
-@compiled
-def _window_moments(
-    scores: FloatArray, clock: IntArray, length: int, first: int, stop: int
-) -> tuple[FloatArray, FloatArray]:
-    """Sum S and SS' over the windows that end at times ``first`` to ``stop - 1``.
-
-    S holds a window's column sums and then its number of rows. It changes only when a row enters
-    or leaves, so the cost depends on neither the length nor the gaps.
-    """
-    nobs, width = scores.shape
-    window = np.zeros(width + 1)
-    sums = np.zeros(width + 1)
-    products = np.zeros((width + 1, width + 1))
-    entered = left = now = 0
-    while now < stop:
-        if entered < nobs and clock[entered] == now:
-            for a in range(width):
-                window[a] += scores[entered, a]
-            entered += 1
-        if clock[left] + length == now:
-            for a in range(width):
-                window[a] -= scores[left, a]
-            left += 1
-        window[width] = entered - left
-        change = min(clock[left] + length, clock[entered] if entered < nobs else stop)
-        repeats = change - max(now, first)
-        if repeats > 0:
-            for a in range(width + 1):
-                total = repeats * window[a]
-                sums[a] += total
-                for b in range(a + 1):
-                    products[a, b] += total * window[b]
-        now = change
-    for a in range(width + 1):
-        for b in range(a):
-            products[b, a] = products[a, b]
-    return sums, products
-
-
-def _weighted_lags(scores: FloatArray, clock: IntArray, weights: FloatArray) -> FloatArray:
-    """Sum the lagged cross-products under any weights, as a filter applied by FFT."""
-    from scipy import fft
-
-    if clock[-1] > _MOST_PERIODS:
-        raise LimitError(
-            f"this HAC kernel is limited to {_MOST_PERIODS:,} periods, gaps included, and the data "
-            f"span {clock[-1]:,}; use kernel='bartlett'"
-        )
-    size = fft.next_fast_len(int(clock[-1]) + len(weights), real=True)
-    gain = 2 * fft.rfft(weights, size).real - weights[0]
-    filtered = [
-        fft.irfft(fft.rfft(np.bincount(clock, column), size) * gain, size)[clock]
-        for column in scores.T
-    ]
-    products = np.array(filtered) @ scores
-    return (products + products.T) / 2

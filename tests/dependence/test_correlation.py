@@ -6,12 +6,12 @@ from numpy.testing import assert_allclose
 
 from benchmarks.designs import autoregression
 from statsmodels_zeta.dependence.clustered import Clustered
-from statsmodels_zeta.dependence.correlation import fit_correlation, pattern_of
+from statsmodels_zeta.dependence.correlation import fit_correlation
 from statsmodels_zeta.dependence.serial import Serial
 
 
 def pattern(dependence, count):
-    return pattern_of(dependence, np.ones((1, count)), np.ones((1, count)) / np.sqrt(count))
+    return dependence.pattern(np.ones((1, count)), np.ones((1, count)) / np.sqrt(count))
 
 
 def test_lag_sums_and_decay_respect_gaps_units_and_order():

@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
-from scipy.signal import lfilter
 from statsmodels.stats import sandwich_covariance as sandwich
 
 from statsmodels_zeta.adapters.fits.reading import read_fit
@@ -14,7 +13,6 @@ from statsmodels_zeta.dependence.choice import choose_dependence
 from statsmodels_zeta.dependence.clustered import Clustered
 from statsmodels_zeta.dependence.serial import Serial
 from statsmodels_zeta.dependence.spatial import Spatial
-from statsmodels_zeta.dependence.wild_errors import wild_errors
 
 KINDS = {
     "iid": ("iid", {}),
@@ -73,6 +71,15 @@ def test_variances_equal_those_of_statsmodels(data):
         np.testing.assert_allclose(covariance(data, name, ours), expected * lost, rtol=1e-9)
 
 
+def test_uncorrected_two_way_sums_equal_those_of_statsmodels(data):
+    ways = data[["unit", "year"]].to_numpy(copy=True)
+    options = {"groups": ways, "use_correction": False}
+    fit = smf.ols("y ~ x", data).fit(cov_type="cluster", cov_kwds=options)
+    scores = fit.model.pinv_wexog.T * fit.resid.to_numpy()[:, None]
+    found = Clustered(codes=ways[:, 0], second=ways[:, 1]).cluster_sums(scores, corrected=False)
+    np.testing.assert_allclose(found, fit.cov_params())
+
+
 @pytest.mark.parametrize("weights", [None, np.array([1, 0.7, 0.2, 0.05])])
 def test_gaps_and_units_match_a_dense_kernel(weights):
     rng = np.random.default_rng(1)
@@ -95,6 +102,41 @@ def test_spatial_kernel_is_close_to_conleys(axes):
     assert np.abs(kernel - exact).max() < 0.17
     assert kernel.sum() == pytest.approx(exact.sum(), rel=0.03)
     assert np.linalg.eigvalsh(kernel)[0] > -1e-10
+
+
+def on_earth(data, latitude, longitude, cutoff):
+    options = {"latitude": latitude, "longitude": longitude, "cutoff": cutoff}
+    return choose_dependence(read_fit("y ~ x", data), "spatial", options)
+
+
+@pytest.mark.parametrize("centre", [(0, 0), (62, 10), (-17, 180), (-45, -100)])
+def test_degrees_give_the_kernel_of_a_map_in_km(data, centre):
+    east, north = 600 * (data[["east", "north"]].to_numpy().T - 0.5)
+    latitude = centre[0] + north / 111.195
+    longitude = centre[1] + east / 111.195 / np.cos(np.radians(latitude))
+    found = on_earth(data, latitude, (longitude + 180) % 360 - 180, 100)
+    flat = Spatial(coords=np.column_stack([east, north]), cutoff=100)
+    exact = np.prod([np.maximum(1 - np.abs(v[:, None] - v) / 100, 0) for v in (east, north)], 0)
+    kernel = found.apply_kernel(np.eye(300))
+    assert np.abs(kernel - exact).max() < 0.2
+    assert kernel.sum() == pytest.approx(exact.sum(), rel=0.04)
+    assert found.dof == pytest.approx(flat.dof, rel=0.04)
+    assert found.description == "spatial, cutoff 100 km"
+
+
+@pytest.mark.parametrize("south", [-1.0, 0.99], ids=["globe", "pole"])
+def test_weights_fall_with_the_great_circle_distance(data, south):
+    latitude, longitude = np.arcsin(south + (1 - south) * data.north), 2 * np.pi * data.east
+    cutoff = 1500 * np.sqrt(1 - south)
+    kernel = on_earth(data, np.degrees(latitude), np.degrees(longitude), cutoff).apply_kernel(
+        np.eye(300)
+    )
+    a, b = latitude.to_numpy(), longitude.to_numpy()
+    haversine = np.sin((a[:, None] - a) / 2) ** 2
+    haversine += np.outer(np.cos(a), np.cos(a)) * np.sin((b[:, None] - b) / 2) ** 2
+    cutoffs = 2 * 6371 * np.arcsin(np.sqrt(haversine)) / cutoff
+    assert kernel[cutoffs < 0.2].min() > 0.6
+    assert kernel[cutoffs > 1.75].max() == 0
 
 
 def test_two_way_variance_is_never_negative():
@@ -177,6 +219,15 @@ def test_panel_stacked_by_period_needs_no_time(data):
         ("spatial", {"coords": ["east", "north"], "cutoff": 50}, "most rows neighbours"),
         ("spatial", {"coords": ["east", "north"], "cutoff": 0}, "positive distance"),
         ("spatial", {"coords": "firm", "cutoff": 1}, "must hold numbers"),
+        ("spatial", {"latitude": "north", "cutoff": 1}, "both 'latitude' and 'longitude'"),
+        (
+            "spatial",
+            {"coords": "x", "latitude": "north", "longitude": "east", "cutoff": 1},
+            "or else",
+        ),
+        ("spatial", {"latitude": "tick", "longitude": "east", "cutoff": 1}, "from -90 to 90"),
+        ("spatial", {"latitude": "north", "longitude": 2 * np.arange(300), "cutoff": 1}, "to 598"),
+        ("spatial", {"latitude": "north", "longitude": "east", "cutoff": 9e3}, "one, in km"),
     ],
 )
 def test_bad_options(data, cov_type, options, message):
@@ -191,14 +242,3 @@ def test_auto_inherits_from_the_fit(data):
     assert choose_dependence(read_fit(hac), "iid").cov_type == "iid"
     clustered = smf.ols("y ~ x", data).fit(cov_type="cluster", cov_kwds={"groups": data["unit"]})
     assert choose_dependence(read_fit(clustered)).dof == 19
-
-
-def test_drawn_series_keep_their_gaps():
-    rng = np.random.default_rng(0)
-    times = np.flatnonzero(np.arange(8000) % 6 < 4)  # four periods seen, then two missing
-    errors = lfilter([1], [1, -0.7], rng.normal(size=8000))[times]
-    law = wild_errors(Serial(times=times, length=9), errors, np.array, np.ones(len(times)), rng)
-    draws = law.draw(rng, 20)
-    products = np.mean(draws[:, 1:] * draws[:, :-1], axis=0) / draws.var()
-    for step in (1, 3):
-        assert products[np.diff(times) == step].mean() == pytest.approx(0.7**step, abs=0.04)

@@ -1,5 +1,7 @@
 """The runner's seeds and workers, and what each scheme draws."""
 
+import time
+
 import joblib
 import numpy as np
 import pytest
@@ -39,12 +41,21 @@ def test_a_dask_cluster_gives_the_same_answer():
     np.testing.assert_array_equal(remote, normals(n_jobs=1))
 
 
-def test_progress_appears_only_on_long_runs(capsys, monkeypatch):
-    quiet = normals(label="Drawing")
-    assert capsys.readouterr().err == ""
-    monkeypatch.setattr(runner, "_QUIET_SECONDS", -1)
-    np.testing.assert_array_equal(normals(label="Drawing"), quiet)
-    assert "Drawing" in capsys.readouterr().err
+def test_progress_appears_only_on_long_runs_and_can_be_turned_off(capsys, monkeypatch):
+    def slow(rng, count):
+        time.sleep(0.15)
+        return np.zeros(count)
+
+    def shown():
+        replicate(slow, 2, batch=1, label="Drawing")
+        return "Drawing" in capsys.readouterr().err
+
+    monkeypatch.delenv("TQDM_DISABLE", raising=False)
+    assert not shown()
+    monkeypatch.setattr(runner, "_QUIET_SECONDS", 0.05)
+    assert shown()
+    monkeypatch.setenv("TQDM_DISABLE", "1")
+    assert not shown()
 
 
 def test_bad_arguments():

@@ -8,11 +8,9 @@ import statsmodels.api as sm
 import statsmodels.formula.api as smf
 from joblib import parallel_config
 from numpy.testing import assert_allclose
-from scipy.signal import lfilter
 
 from benchmarks.specification_tests import clustered, linear, logit
 from statsmodels_zeta import NonlinearModel, hardle_mammen, zheng
-from statsmodels_zeta.dependence.wild_errors import _burg, _colour
 from tests.smoothing.naive_local import kernel_weights
 
 BOTH = pytest.mark.parametrize("test", [hardle_mammen, zheng])
@@ -139,11 +137,3 @@ def test_bad_input(data):
         zheng("y ~ x + z", data.head(6))
     with pytest.raises(ValueError, match="reps must be a whole number of at least 19"):
         hardle_mammen("y ~ x", data, reps=0)
-
-
-def test_the_lattice_filter_inverts_burg():
-    series = lfilter([1], [1, -0.5, 0.3], np.random.default_rng(6).normal(size=5000))
-    partials, innovations = _burg(series, np.arange(len(series)), 2)
-    assert_allclose(partials, [0.5 / 1.3, -0.3], atol=0.04)
-    _colour(innovations[None], partials[None])
-    assert_allclose(innovations, series, atol=1e-12)

@@ -1,7 +1,4 @@
-"""Resamples of rows. Schemes differ only in how they draw the indices of units.
-
-Wild multipliers come from ``Dependence.multipliers``, because they mirror a variance.
-"""
+"""Random signs, and resamples of rows, whose schemes differ only in how they draw units."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -12,6 +9,12 @@ import numpy as np
 from statsmodels_zeta.core.arrays import FloatArray, IntArray
 
 Draw = Callable[[np.random.Generator, int, int, float], IntArray]
+
+
+def random_signs(rng: np.random.Generator, reps: int, count: int) -> FloatArray:
+    """Draw reps × count values of ±1, at one random bit each."""
+    octets = rng.integers(256, size=(reps, -(-count // 8)), dtype=np.uint8)
+    return (np.unpackbits(octets, axis=1, count=count).view(np.int8) * 2 - 1).astype(np.float64)
 
 
 def draw_singly(rng: np.random.Generator, reps: int, size: int, length: float) -> IntArray:

@@ -1,10 +1,12 @@
 """Seeded batches of replications, whose results do not depend on the number of workers."""
 
-import time
-from collections.abc import Callable, Iterable, Iterator
+import os
+from collections.abc import Callable, Iterable
 from numbers import Integral
+from threading import RLock
 
 import numpy as np
+from tqdm import tqdm
 
 from statsmodels_zeta.core.arrays import FloatArray, Seed
 from statsmodels_zeta.core.checks import check_count
@@ -17,6 +19,23 @@ MOST_REPS = 10_000_000
 _BATCH_VALUES = 2**19
 _LARGEST_BATCH = 256
 _QUIET_SECONDS = 3.0
+
+
+class _QuietBar(tqdm):
+    """A bar without tqdm's watching thread, or its lock that fixes how processes are started."""
+
+    monitor_interval = 0
+
+
+_QuietBar.set_lock(RLock())
+
+
+def progress_bar(total: int, label: str) -> tqdm:
+    """Return a bar that appears after three seconds, unless ``TQDM_DISABLE`` is set."""
+    is_off = bool(os.environ.get("TQDM_DISABLE"))
+    return _QuietBar(
+        desc=label, total=total, delay=_QUIET_SECONDS, miniters=1, leave=False, disable=is_off
+    )
 
 
 def batch_size(nobs: int) -> int:
@@ -48,7 +67,7 @@ def replicate(
     batch : int
         Replications in a batch; see :func:`batch_size`. The draws depend on it.
     label : str
-        Names the progress bar, which appears once a run has taken three seconds.
+        Names the :func:`progress_bar`.
 
     Examples
     --------
@@ -69,8 +88,13 @@ def replicate(
 
         pool = Parallel(n_jobs, return_as="generator")
         results = pool(delayed(_run_batch)(*arguments) for arguments in batches)
-    with serial_blas():  # held throughout, because setting it costs as much as a small batch
-        return np.concatenate(list(_with_progress(results, reps, label)))
+    done = []
+    # The limit is held throughout, because setting it costs as much as a small batch.
+    with serial_blas(), progress_bar(reps, label) as bar:
+        for result in results:
+            done.append(result)
+            bar.update(len(result))
+    return np.concatenate(done)
 
 
 def as_generator(rng: Seed) -> np.random.Generator:
@@ -87,18 +111,3 @@ def _run_batch(task: Task, entropy: list[int], rows: slice) -> FloatArray:
     generator = np.random.default_rng(np.random.SeedSequence(entropy, spawn_key=(rows.start,)))
     with serial_blas():
         return task(generator, rows.stop - rows.start)
-
-
-def _with_progress(results: Iterable[FloatArray], reps: int, label: str) -> Iterator[FloatArray]:
-    start, done = time.monotonic(), 0
-    remaining = iter(results)
-    for result in remaining:
-        yield result
-        done += len(result)
-        if done < reps and time.monotonic() - start > _QUIET_SECONDS:
-            from tqdm import tqdm
-
-            with tqdm(desc=label, total=reps, initial=done, leave=False) as bar:
-                for later in remaining:
-                    bar.update(len(later))
-                    yield later

@@ -14,7 +14,7 @@ from statsmodels_zeta.core.checks import check_choice, check_count
 from statsmodels_zeta.core.compute import serial_blas
 from statsmodels_zeta.core.errors import UnsupportedFitError
 from statsmodels_zeta.core.records import MeanFit
-from statsmodels_zeta.dependence.base import Dependence, Independent
+from statsmodels_zeta.dependence.base import Dependence
 from statsmodels_zeta.dependence.choice import choose_dependence
 from statsmodels_zeta.diagnostics.robust.bootstrap_results import BootstrapResults
 from statsmodels_zeta.diagnostics.robust.influence import (
@@ -184,7 +184,7 @@ def _widening(influence: Influence, dependence: Dependence, errors: pd.Series) -
     short, and are held against prewhitened ones.
     """
     resid, white = influence.fit.resid, influence.whitened(dependence)
-    if isinstance(dependence, Independent):
+    if dependence.is_independent:
         full = influence.variances(dependence, resid / influence.shrinkage)
         resampled = errors.to_numpy() ** 2
     else:

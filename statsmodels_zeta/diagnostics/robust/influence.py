@@ -16,9 +16,7 @@ from statsmodels_zeta.core.arrays import FloatArray, as_floats, as_ints
 from statsmodels_zeta.core.errors import UnsupportedFitError
 from statsmodels_zeta.core.records import Covariate, MeanFit
 from statsmodels_zeta.core.ties import is_nested
-from statsmodels_zeta.dependence.base import Dependence, Independent
-from statsmodels_zeta.dependence.clustered import Clustered
-from statsmodels_zeta.dependence.whitening import Whitened, whiten
+from statsmodels_zeta.dependence.base import Dependence, Independent, Whitened
 from statsmodels_zeta.display.summary import Summary
 
 _COLLINEAR = 1e-11
@@ -75,7 +73,7 @@ class Influence:
 
     def _nested(self, dependence: Dependence | None) -> list[Covariate]:
         """Return the absorbed factors each of whose levels lies in one cluster."""
-        ways = dependence.ways if isinstance(dependence, Clustered) else []
+        ways = [] if dependence is None else dependence.ways
         return [f for f in self.fit.absorbed if any(is_nested(as_ints(f.values), w) for w in ways)]
 
     @cached_property
@@ -117,7 +115,7 @@ class Influence:
 
     def noise_scale(self, dependence: Dependence) -> FloatArray | float:
         """What shrinks a row that stands for several independent observations to their sum's sd."""
-        repeated = self.fit.frequencies is not None and isinstance(dependence, Independent)
+        repeated = self.fit.frequencies is not None and dependence.is_independent
         return self.fit.frequencies**-0.5 if repeated else 1.0  # type: ignore[operator]
 
     def restored_resid(self, dependence: Dependence) -> FloatArray:
@@ -137,7 +135,7 @@ class Influence:
         """Return the residuals, with any first-order autocorrelation taken out."""
         if self.fit.influence is not None:  # its scores are no filter of the residuals
             return Whitened(self.fit.resid, dependence)
-        return whiten(dependence, self.fit.resid, self.basis * np.sqrt(self.weights)[:, None])
+        return dependence.whitened(self.fit.resid, self.basis * np.sqrt(self.weights)[:, None])
 
     def classical_errors(self) -> FloatArray:
         """Return least-squares standard errors for a right model with constant variance."""

@@ -1,6 +1,6 @@
 """Whether reweighted coefficients differ from the plain ones by more than chance.
 
-To first order each difference is a weighted sum of the errors, whose null law multipliers give.
+To first order each difference is a weighted sum of the errors, which wild multipliers mimic.
 """
 
 from functools import partial
@@ -9,10 +9,9 @@ import numpy as np
 
 from statsmodels_zeta.core.arrays import FloatArray
 from statsmodels_zeta.core.records import MeanFit
-from statsmodels_zeta.dependence.base import Dependence, Independent, group_sums
+from statsmodels_zeta.dependence.base import Dependence, group_sums
 from statsmodels_zeta.dependence.clustered import Clustered
 from statsmodels_zeta.dependence.resampling.runner import batch_size, replicate
-from statsmodels_zeta.dependence.serial import GroupSum, Serial
 from statsmodels_zeta.diagnostics.robust.influence import Influence
 
 _MOST_UNITS = 2000  # with more independent pieces, sums of neighbouring ones serve as well
@@ -36,7 +35,7 @@ class TiltTest:
         # The innovation of a row that is fitted exactly is only its neighbour's residual.
         self.errors = self.white.innovations / np.sqrt(np.where(shrinkage > _EXACT, shrinkage, 1))
         fit = influence.fit
-        if isinstance(dependence, Independent) and fit.nobs <= _MOST_UNITS and _is_binary(fit):
+        if dependence.is_independent and fit.nobs <= _MOST_UNITS and _is_binary(fit):
             # A right mean fixes the variance, which skewed residuals would estimate poorly.
             self.errors = np.sqrt(fit.fitted * (1 - fit.fitted))
         self.errors = self.errors * influence.noise_scale(dependence)
@@ -45,10 +44,9 @@ class TiltTest:
         # Independent units, where there are such, allow the more exact test by flipping signs.
         self.dependence = left = self.white.dependence
         self.units = None
-        one_way = isinstance(left, Clustered) and left.second is None
-        long = isinstance(left, Serial) and left.blocks().max() > _MOST_UNITS
-        if isinstance(left, Independent) or one_way or long:
-            blocks = left.blocks()
+        blocks = left.blocks()
+        is_long_series = left.bootstrap_scheme == "block" and blocks.max() > _MOST_UNITS
+        if left.is_independent or len(left.ways) == 1 or is_long_series:
             count = min(int(blocks.max()) + 1, _MOST_UNITS)
             self.units = blocks * count // (blocks.max() + 1)
             self.dependence = Clustered(codes=np.arange(count))
@@ -77,15 +75,10 @@ class TiltTest:
         return statistics.max(axis=0), null.reshape(-1, *moves.shape).max(axis=1)
 
     def _variances(self, parts: FloatArray) -> FloatArray:
-        if isinstance(self.dependence, Serial | GroupSum):
-            # Centring costs a HAC variance about one block's share of the series.
-            variances = np.diag(self.dependence.long_run(parts))
-            return variances.clip(0) * (1 + 1.5 / self.dependence.dof)
         # Chance can take a two-way variance near zero, so it is kept above each way's own.
-        kinds = [self.dependence]
-        if isinstance(self.dependence, Clustered):
-            kinds += [Clustered(codes=codes) for codes in self.dependence.ways]
-        return np.max([np.diag(kind.long_run(parts)) for kind in kinds], axis=0).clip(0)
+        kinds = {self.dependence, *self.dependence.margins}
+        variances = np.max([np.diag(kind.long_run(parts)) for kind in kinds], axis=0)
+        return variances.clip(0) * self.dependence.centring_factor
 
 
 def _is_binary(fit: MeanFit) -> bool:

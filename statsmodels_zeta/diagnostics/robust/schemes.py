@@ -7,12 +7,9 @@ from functools import partial
 import numpy as np
 
 from statsmodels_zeta.core.arrays import FloatArray, Seed
-from statsmodels_zeta.dependence.base import Dependence, Independent
-from statsmodels_zeta.dependence.block_length import MOVING_OVER_STATIONARY
-from statsmodels_zeta.dependence.clustered import Clustered
+from statsmodels_zeta.dependence.base import Dependence
 from statsmodels_zeta.dependence.resampling import draws
 from statsmodels_zeta.dependence.resampling.runner import Task, batch_size, replicate
-from statsmodels_zeta.dependence.serial import GroupSum, Serial
 from statsmodels_zeta.diagnostics.robust.influence import Influence
 from statsmodels_zeta.diagnostics.robust.refits import Refitter
 
@@ -69,19 +66,11 @@ class Scheme:
 def choose_scheme(name: str, influence: Influence, dependence: Dependence) -> Scheme:
     """Return the named scheme, or for ``"auto"`` the one that keeps ``dependence``."""
     if name == "auto":
-        name = _natural(dependence)
+        name = dependence.bootstrap_scheme
     batch = _SLOW_BATCH if Refitter(influence).iterates else batch_size(influence.fit.nobs)
     draw, dof, length = SCHEMES[name](influence, dependence)
     errors = influence.restored_resid(dependence) if name == "wild" else None
     return Scheme(name, draw, batch, dof, length, errors)
-
-
-def _natural(dependence: Dependence) -> str:
-    if isinstance(dependence, Independent):
-        return "pairs"
-    if isinstance(dependence, Clustered):
-        return "cluster"
-    return "block" if isinstance(dependence, Serial | GroupSum) else "wild"
 
 
 Parts = tuple[Task, float, float | None]
@@ -96,7 +85,7 @@ def _pairs(influence: Influence, dependence: Dependence) -> Parts:
 
 
 def _wild(influence: Influence, dependence: Dependence) -> Parts:
-    if isinstance(dependence, Clustered) and dependence.second is not None:
+    if len(dependence.margins) > 1:
         raise ValueError("no wild multipliers match two ways of clustering; use scheme='cluster'")
     return dependence.multipliers, dependence.dof, dependence.block_length
 
@@ -104,32 +93,22 @@ def _wild(influence: Influence, dependence: Dependence) -> Parts:
 def _cluster(influence: Influence, dependence: Dependence) -> Parts:
     if dependence.groups is None:
         raise ValueError("scheme='cluster' needs groups=, or a fit with clustered errors")
-    ways = dependence.ways if isinstance(dependence, Clustered) else [dependence.groups]
+    ways = dependence.ways or [dependence.groups]
     resamplers = tuple(draws.Resampler(int(codes.max()) + 1, codes) for codes in ways)
     return draws.CrossedResampler(resamplers).counts, min(r.size for r in resamplers) - 1, None
 
 
-def _blocks(draw: draws.Draw, ratio: float, influence: Influence, dependence: Dependence) -> Parts:
-    if isinstance(dependence, Independent):
+def _blocks(stationary: bool, influence: Influence, dependence: Dependence) -> Parts:
+    if dependence.is_independent:
         return _pairs(influence, dependence)[0], dependence.dof, 1
-    if isinstance(dependence, GroupSum):
-        serial, codes = dependence.periods, dependence.codes
-    elif isinstance(dependence, Serial):
-        serial, codes = dependence, np.empty_like(dependence.times)
-        codes[serial.order] = np.arange(len(codes))
-    else:
-        raise ValueError(
-            f"blocks need rows in time, but cov_type is {dependence.cov_type!r}; use "
-            "scheme='auto', or cov_type='block'"
-        )
-    length = serial.length if serial.declared else max(1, round(serial.length / ratio))
-    return draws.Resampler(len(serial.times), codes, draw, length).counts, serial.dof, length
+    resampler = dependence.block_resampler(stationary)
+    return resampler.counts, dependence.dof, resampler.length
 
 
 SCHEMES: dict[str, Callable[[Influence, Dependence], Parts]] = {
     "pairs": _pairs,
     "wild": _wild,
     "cluster": _cluster,
-    "block": partial(_blocks, draws.draw_moving_blocks, 1.0),
-    "stationary": partial(_blocks, draws.draw_stationary, MOVING_OVER_STATIONARY),
+    "block": partial(_blocks, False),
+    "stationary": partial(_blocks, True),
 }

@@ -13,7 +13,8 @@ from statsmodels_zeta.core.arrays import FloatArray, Seed, as_floats
 from statsmodels_zeta.core.checks import check_count
 from statsmodels_zeta.core.compute import serial_blas, thread_map
 from statsmodels_zeta.core.records import MeanFit
-from statsmodels_zeta.dependence.base import Dependence, Independent, random_signs
+from statsmodels_zeta.dependence.base import Dependence
+from statsmodels_zeta.dependence.resampling.draws import random_signs
 from statsmodels_zeta.dependence.resampling.runner import as_generator, batch_size, replicate
 from statsmodels_zeta.diagnostics.specification.kernels import (
     Form,
@@ -196,7 +197,7 @@ def _test(
             smoother, bandwidth = kernels[0]
             statistic = test.statistic(null, smoother, bandwidth)
             scores = np.array([[statistic]])
-    independent = isinstance(dependence, Independent)
+    independent = dependence.is_independent
     if not (options.reps or independent):
         notes += (
             f"The rows are dependent ({dependence.description}), which the asymptotic p-value "
@@ -252,7 +253,7 @@ def _probes(
         return list(automatic_probes(fit, kernel))
     smoother = LocalSmoother(fit.covariates, null.weights, degree=0, kernel=kernel)
     if isinstance(bandwidth, str):
-        folds = None if isinstance(dependence, Independent) else dependence.folds(10, rng)
+        folds = None if dependence.is_independent else dependence.folds(10, rng)
         bandwidth = select_bandwidth(smoother, fit.response, bandwidth, folds=folds).bandwidth
     return [given_probe(smoother, bandwidth)]
 
@@ -268,7 +269,7 @@ def _scores(
     """Return each kernel's normal score on the data (column 0) and on each draw."""
     # Known cumulants spare the choice of kernel from the luck of the draws.
     searching = sum(len(probe.bandwidths) for probe in probes) > 1
-    is_plain = isinstance(dependence, Independent) and not null.fit.absorbed
+    is_plain = dependence.is_independent and not null.fit.absorbed
     known = not options.reps or (is_plain and searching)
     grouped = options.reps and null.fit.nobs > _MOST_SINGLE_ROWS
     settings: dict[str, Any] = {"rng": rng, "n_jobs": options.n_jobs, "label": test.name}

@@ -13,9 +13,8 @@ from statsmodels_zeta.core.absorption import Within
 from statsmodels_zeta.core.arrays import FloatArray, IntArray
 from statsmodels_zeta.core.records import MeanFit
 from statsmodels_zeta.core.ties import label_rows
-from statsmodels_zeta.dependence.base import Dependence, Independent
+from statsmodels_zeta.dependence.base import Dependence, WildErrors
 from statsmodels_zeta.dependence.choice import is_undeclared
-from statsmodels_zeta.dependence.wild_errors import WildErrors, error_dependence, wild_errors
 from statsmodels_zeta.diagnostics.specification.kernels import View
 from statsmodels_zeta.models.row_dependence import find_dependence
 from statsmodels_zeta.smoothing.local.cells import spread
@@ -159,8 +158,8 @@ class NullModel:
         """Return the dependence that was declared or is found. Copies of a row are a cluster."""
         fit = self.fit
         noise = self._residualise(self.resid[None])[0]
-        found = error_dependence(find_dependence(fit, cov_type, cov_kwds, noise * self.unit))
-        unproved = isinstance(found, Independent) and is_undeclared(fit, cov_type, cov_kwds)
+        found = find_dependence(fit, cov_type, cov_kwds, noise * self.unit).for_errors()
+        unproved = found.is_independent and is_undeclared(fit, cov_type, cov_kwds)
         if unproved and _is_short_correlated_trend(fit, noise):
             return find_dependence(fit, "block", {"block_length": 2})
         return found
@@ -168,7 +167,7 @@ class NullModel:
     def error_law(self, dependence: Dependence, rng: np.random.Generator) -> WildErrors:
         """Draw from the fitted family if its variance suits the data, and else wild errors."""
         simulate, fitted = self.fit.simulate, self.fit.fitted
-        if simulate is not None and isinstance(dependence, Independent):
+        if simulate is not None and dependence.is_independent:
             scale = self.unit * np.sqrt(self.counts)
 
             def draw(generator: np.random.Generator, count: int) -> FloatArray:
@@ -180,7 +179,7 @@ class NullModel:
         root = np.sqrt(self.weights)
         sizes = np.abs(self._residualise(self.errors[None])[0]) * root
         sizes = np.maximum(self._flexible @ (sizes @ self._flexible), 0.3 * sizes.mean() + 1e-300)
-        return wild_errors(dependence, self.errors, self._residualise, sizes / root, rng)
+        return dependence.wild_errors(self.errors, self._residualise, sizes / root, rng)
 
     def groups(self, dependence: Dependence, rng: np.random.Generator) -> "Groups":
         """Deal a large sample into groups that are independent of each other."""
