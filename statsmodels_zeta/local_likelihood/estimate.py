@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from statsmodels_zeta.core.arrays import BoolArray, FloatArray, as_floats
-from statsmodels_zeta.dependence.base import Dependence, Independent
+from statsmodels_zeta.dependence.base import Dependence
 from statsmodels_zeta.local_likelihood.likelihood import maximise, sensitivities
 from statsmodels_zeta.local_likelihood.moments import FIRST, SECOND, kernel_moments
 
@@ -14,7 +14,7 @@ _MULTIPLIER_DRAWS = 200
 
 
 @dataclass(frozen=True, eq=False)
-class LocalFit:
+class LocalGaussianFit:
     """The maxima at several points, in units of the bandwidth about each."""
 
     sample: FloatArray
@@ -67,7 +67,7 @@ class LocalFit:
 
     def _moment_covariance(self, dependence: Dependence) -> FloatArray:
         nobs = len(self.sample)
-        if isinstance(dependence, Independent):
+        if dependence.is_independent:
             # A squared kernel is a kernel that is narrower by √2.
             table = kernel_moments(self.sample, self.points, self.bandwidth / np.sqrt(2), 5)
             first, second = np.add.outer(FIRST, FIRST), np.add.outer(SECOND, SECOND)
@@ -93,7 +93,7 @@ class LocalFit:
 
 def fit_locally(
     sample: FloatArray, points: FloatArray, bandwidth: FloatArray, own: FloatArray | None = None
-) -> LocalFit:
+) -> LocalGaussianFit:
     """Fit at each point, leaving out the ``own`` rows that lie exactly on it."""
     sums = kernel_moments(sample, points, bandwidth)[:, FIRST, SECOND]
     nobs: float | FloatArray = float(len(sample))
@@ -102,7 +102,7 @@ def fit_locally(
         nobs = nobs - own
     moments = as_floats(sums / np.reshape(nobs, (-1, 1)))
     natural, standard = maximise(moments, len(bandwidth) - 1.0)
-    return LocalFit(sample, points, bandwidth, nobs, moments, natural, standard)
+    return LocalGaussianFit(sample, points, bandwidth, nobs, moments, natural, standard)
 
 
 def grid_points(axes: list[FloatArray]) -> FloatArray:

@@ -21,7 +21,7 @@ from statsmodels_zeta.local_likelihood.estimate import grid_points
 from statsmodels_zeta.local_likelihood.independence_results import LocalDependenceResults
 from statsmodels_zeta.local_likelihood.inputs import (
     MARGINS,
-    Sample,
+    DensitySample,
     checked_sample,
     one_column,
     read_points,
@@ -136,7 +136,7 @@ def local_crosscorrelation(
     return _analyse(sample, False, lags, *options)
 
 
-def _read_series(argument: str, values: Any) -> Sample:
+def _read_series(argument: str, values: Any) -> DensitySample:
     if pd.api.types.is_list_like(values):
         return read_sample([one_column(argument, values)])
     if isinstance(values, str):
@@ -154,7 +154,7 @@ def _read_series(argument: str, values: Any) -> Sample:
     return checked_sample([resid], [f"residuals of {fit.response_name}"], fit.rows)
 
 
-def _joined(x: Sample, y: Sample) -> Sample:
+def _joined(x: DensitySample, y: DensitySample) -> DensitySample:
     """Keep the rows that both series have, by label if both have labels, or else by position."""
     left, right = aligner_of(x.rows), aligner_of(y.rows)
     if left.labelled and right.labelled and left.labels.is_unique and right.labels.is_unique:
@@ -200,7 +200,7 @@ def _block_length(values: FloatArray, scheme: str, given: int | None) -> int:
 
 
 def _analyse(
-    sample: Sample,
+    sample: DensitySample,
     is_auto: bool,
     lags: Any,
     points: Any,

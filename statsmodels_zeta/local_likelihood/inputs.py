@@ -25,14 +25,14 @@ _FEWEST_ROWS = 10
 
 
 @dataclass(frozen=True, eq=False)
-class Sample:
+class DensitySample:
     """One or two numeric columns, on their complete rows."""
 
     values: FloatArray
     names: list[str]
     rows: Rows
 
-    def on_margins(self, margins: str) -> "Sample":
+    def on_margins(self, margins: str) -> "DensitySample":
         """Return the sample as it is, or as normal scores, in which ties share their mean rank."""
         if check_choice("margins", margins, MARGINS) == "raw":
             return self
@@ -76,7 +76,7 @@ def one_column(argument: str, values: Any) -> tuple[str, Any]:
     return name if is_named else argument, column
 
 
-def read_sample(columns: Sequence[tuple[str, Any]], table: Any = None) -> Sample:
+def read_sample(columns: Sequence[tuple[str, Any]], table: Any = None) -> DensitySample:
     """Drop the rows on which any of the named columns is missing, and check the rest."""
     names = [name for name, _ in columns]
     if len(set(names)) < len(names):
@@ -90,7 +90,7 @@ def read_sample(columns: Sequence[tuple[str, Any]], table: Any = None) -> Sample
     return checked_sample([array[keep] for array in arrays], names, rows)
 
 
-def checked_sample(arrays: list[FloatArray], names: list[str], rows: Rows) -> Sample:
+def checked_sample(arrays: list[FloatArray], names: list[str], rows: Rows) -> DensitySample:
     """Refuse columns that are too short, infinite or constant."""
     if len(arrays[0]) < _FEWEST_ROWS:
         raise ValueError(
@@ -102,7 +102,7 @@ def checked_sample(arrays: list[FloatArray], names: list[str], rows: Rows) -> Sa
             raise ValueError(
                 f"{name!r} is constant, so it has no density; give a column that varies"
             )
-    return Sample(np.column_stack(arrays), names, rows)
+    return DensitySample(np.column_stack(arrays), names, rows)
 
 
 def read_points(points: Any, names: list[str]) -> FloatArray:

@@ -1,10 +1,13 @@
 """Gaussian-weighted moments of a sample about given points, exact or from a fine grid."""
 
+from math import prod
+
 import numpy as np
 
 from statsmodels_zeta.core.arrays import FloatArray, IntArray, as_floats, as_ints
 from statsmodels_zeta.core.compute import compiled, row_blocks
 from statsmodels_zeta.core.errors import LimitError
+from statsmodels_zeta.smoothing.binning import Bins
 from statsmodels_zeta.smoothing.kernels import KERNELS
 
 # The powers of the two coordinates in the six moments that the likelihood needs.
@@ -32,38 +35,29 @@ def kernel_moments(
     The result is indexed by point, p and q. A sample of one column is given a second that is
     standard normal and has no kernel, so that one solver serves both dimensions.
     """
-    if sample.shape[1] == 1:
-        sample, points = (np.column_stack([a, np.zeros(len(a))]) for a in (sample, points))
-        table = kernel_moments(sample, points, np.append(bandwidth, 1.0), powers, weights)
-        return table[:, :, :1] * _NORMAL_MOMENTS[:powers]
-    weights = np.ones(len(sample)) if weights is None else as_floats(weights)
-    columns = [as_floats(column) for column in sample.T]
-    pairs = len(sample) * len(points)
+    weights = np.ones(len(sample)) if weights is None else weights
+    axes, pairs = as_floats(sample.T), len(sample) * len(points)
     if pairs > _FEW_PAIRS:
-        nodes = [_nodes(*axis) for axis in zip(columns, points.T, bandwidth, strict=True)]
-        (_, _, across), (_, _, down) = nodes
-        if across * down <= min(_MOST_NODES, 100 * len(sample)):
-            counts = _spread(columns[0], columns[1], weights, *nodes[0], *nodes[1])
-            axes = [start + step * np.arange(count) for start, step, count in nodes]
-            return _weighted_sums(axes, counts, points, bandwidth, powers)
+        steps = np.array([min(h, x.std() or h) for x, h in zip(axes, bandwidth, strict=True)])
+        reach = _REACH * bandwidth
+        low, high = points.min(axis=0) - reach, points.max(axis=0) + reach
+        is_near = ((axes >= low[:, None]) & (axes <= high[:, None])).all(axis=0)
+        if not is_near.any():
+            return np.zeros((len(points), powers, powers))
+        axes, weights = axes.compress(is_near, axis=1), weights[is_near]
+        bins, nodes = Bins.on_occupied_nodes(axes, steps / _NODES_PER_BANDWIDTH, _STENCIL)
+        if prod(bins.shape) <= min(_MOST_NODES, 100 * len(sample)):
+            return _weighted_sums(nodes, bins.spread(weights[None])[0], points, bandwidth, powers)
     if pairs > _MOST_PAIRS:
         raise LimitError(
             f"at so narrow a bandwidth, rows times points is limited to {_MOST_PAIRS:,}, received "
             f"{pairs:,}; widen the bandwidth or give fewer points"
         )
-    table = np.zeros((len(points), powers, powers))
-    for rows in row_blocks(len(sample), _ROW_BLOCK):
-        axes = [column[rows] for column in columns]
-        table += _weighted_sums(axes, weights[rows], points, bandwidth, powers)
+    order, table = np.argsort(axes[0]), np.zeros((len(points), powers, powers))
+    for block in row_blocks(len(order), _ROW_BLOCK):
+        rows = order[block]
+        table += _weighted_sums([x[rows] for x in axes], weights[rows], points, bandwidth, powers)
     return table
-
-
-def _nodes(values: FloatArray, centres: FloatArray, bandwidth: float) -> tuple[float, float, int]:
-    """Return the start, step and size of a grid over the values that any centre can see."""
-    low = max(values.min(), centres.min() - _REACH * bandwidth)
-    high = max(low, min(values.max(), centres.max() + _REACH * bandwidth))
-    step = float(min(bandwidth, values.std() or bandwidth) / _NODES_PER_BANDWIDTH)
-    return float(low - step * _STENCIL / 2), step, int((high - low) / step) + _STENCIL + 2
 
 
 def _weighted_sums(
@@ -73,17 +67,27 @@ def _weighted_sums(
     bandwidth: FloatArray,
     powers: int,
 ) -> FloatArray:
-    """Sum over rows (a vector of weights) or over a grid (a matrix), one axis at a time."""
-    table = np.empty((len(points), powers, powers))
+    """Sum over rows (a vector of weights) or a grid (a matrix), sorted along the first axis."""
+    table, order = np.zeros((len(points), powers, powers)), np.argsort(points[:, 0], kind="stable")
+    reach = _REACH * bandwidth[0] * np.array([-1, 1])
     for block in row_blocks(len(points), _POINT_BLOCK):
-        (xs, x_at), (ys, y_at) = (np.unique(c, return_inverse=True) for c in points[block].T)
-        left = kernel_powers(axes[0], xs, bandwidth[0], powers)
+        at = order[block]
+        near = slice(*axes[0].searchsorted(points[at[[0, -1]], 0] + reach))
+        if near.start == near.stop:
+            continue
+        xs, x_at = np.unique(points[at, 0], return_inverse=True)
+        left = kernel_powers(axes[0][near], xs, bandwidth[0], powers)
+        if len(axes) == 1:
+            table[at] = (left @ weights[near])[x_at, :, None] * _NORMAL_MOMENTS[:powers]
+            continue
         if weights.ndim == 1:
-            left *= weights
+            left, across = left * weights[near], axes[1][near]
         else:
-            left = (left.reshape(-1, len(weights)) @ weights).reshape(len(xs), powers, -1)
-        right = kernel_powers(axes[1], ys, bandwidth[1], powers)
-        table[block] = _paired_products(left, right, as_ints(x_at), as_ints(y_at))
+            left = left.reshape(len(xs) * powers, -1) @ weights[near]
+            left, across = left.reshape(len(xs), powers, -1), axes[1]
+        ys, y_at = np.unique(points[at, 1], return_inverse=True)
+        right = kernel_powers(across, ys, bandwidth[1], powers)
+        table[at] = _paired_products(left, right, as_ints(x_at), as_ints(y_at))
     return table
 
 
@@ -119,43 +123,3 @@ def _paired_products(
                     total += a[p, i] * b[q, i]
                 table[k, p, q] = total
     return table
-
-
-@compiled
-def _stencil(position: float, shares: FloatArray) -> int:
-    """Fill in the Lagrange weights of the six nodes about ``position``; return the first node."""
-    cell = int(position)
-    t = position - cell
-    low, middle, high = (t + 2) * (t + 1), t * (t - 1), (t - 2) * (t - 3)
-    shares[0] = (t + 1) * middle * high * (-1 / 120)
-    shares[1] = (t + 2) * middle * high * (1 / 24)
-    shares[2] = low * (t - 1) * high * (-1 / 12)
-    shares[3] = low * t * high * (1 / 12)
-    shares[4] = low * middle * (t - 3) * (-1 / 24)
-    shares[5] = low * middle * (t - 2) * (1 / 120)
-    return cell - 2
-
-
-@compiled
-def _spread(
-    x: FloatArray,
-    y: FloatArray,
-    weights: FloatArray,
-    x_start: float,
-    x_step: float,
-    x_count: int,
-    y_start: float,
-    y_step: float,
-    y_count: int,
-) -> FloatArray:
-    counts = np.zeros((x_count, y_count))
-    across, down = np.empty(_STENCIL), np.empty(_STENCIL)
-    for i in range(len(x)):
-        u, v = (x[i] - x_start) / x_step, (y[i] - y_start) / y_step
-        if 2 <= u < x_count - 3 and 2 <= v < y_count - 3:
-            row, column = _stencil(u, across), _stencil(v, down)
-            for a in range(_STENCIL):
-                share = weights[i] * across[a]
-                for b in range(_STENCIL):
-                    counts[row + a, column + b] += share * down[b]
-    return counts

@@ -5,14 +5,13 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
-from scipy.special import stdtrit
 
 from statsmodels_zeta.core.arrays import FloatArray
-from statsmodels_zeta.core.checks import check_fraction
 from statsmodels_zeta.core.compute import serial_blas
 from statsmodels_zeta.dependence.base import Dependence
 from statsmodels_zeta.display.summary import format_cell
-from statsmodels_zeta.local_likelihood.estimate import FEWEST_ROWS, LocalFit
+from statsmodels_zeta.local_likelihood.estimate import FEWEST_ROWS, LocalGaussianFit
+from statsmodels_zeta.models.bands import critical_values
 
 _PARAMETERS = {1: ["mu", "sigma"], 2: ["mu_1", "mu_2", "sigma_1", "sigma_2", "rho"]}
 
@@ -28,7 +27,7 @@ class LocalResults:
         The axes, if the points are a grid. The last axis varies fastest.
     """
 
-    _fit: LocalFit
+    _fit: LocalGaussianFit
     _dependence: Dependence
     names: list[str]
     grid: list[FloatArray] | None
@@ -79,8 +78,7 @@ class LocalResults:
 
     def _critical_values(self, alpha: float) -> FloatArray:
         """Student quantiles, as a fit on a few nearby rows has a noisy standard error."""
-        dof = np.clip(self._fit.count / 2, 1.0, self._dependence.dof)
-        return stdtrit(dof, 1 - check_fraction("alpha", alpha) / 2)
+        return critical_values(np.clip(self._fit.count / 2, 1.0, self._dependence.dof), alpha)
 
     def _frame(self, *parts: pd.DataFrame) -> pd.DataFrame:
         where = pd.DataFrame(self._fit.points, columns=self.names)

@@ -11,10 +11,16 @@ from statsmodels.tools.sm_exceptions import ValueWarning
 
 from statsmodels_zeta.adapters.columns import listed
 from statsmodels_zeta.core.arrays import FloatArray
-from statsmodels_zeta.core.checks import check_fraction
+from statsmodels_zeta.models.bands import critical_values
 
 if TYPE_CHECKING:
     from statsmodels.stats.contrast import ContrastResults
+
+
+def coefficient_headers(statistic: str, alpha: float) -> list[str]:
+    """Return statsmodels' headers for a table of coefficients, whose statistic is t or z."""
+    limits = [f"[{alpha / 2:g}", f"{1 - alpha / 2:g}]"]
+    return ["coef", "std err", statistic, f"P>|{statistic}|", *limits]
 
 
 class WaldResults(ABC):
@@ -24,7 +30,7 @@ class WaldResults(ABC):
     ----------
     params : Series
     use_t : bool
-        Whether tests use Student's law, with ``df_inference`` degrees of freedom, or the normal.
+        Whether tests use Student's t, with ``df_inference`` degrees of freedom, or the normal.
     """
 
     params: pd.Series
@@ -70,8 +76,7 @@ class WaldResults(ABC):
 
     def critical_value(self, alpha: float = 0.05) -> float:
         """Return how many standard errors a two-sided interval reaches each way."""
-        level = 1 - check_fraction("alpha", alpha) / 2
-        return special.stdtrit(self.df_inference, level) if self.use_t else special.ndtri(level)
+        return float(critical_values(self.df_inference if self.use_t else np.inf, alpha))
 
     def conf_int(self, alpha: float = 0.05) -> pd.DataFrame:
         """Return Wald intervals, with the lower limits in column 0 and the upper in column 1."""
@@ -180,8 +185,6 @@ class WaldResults(ABC):
         )
 
     def _coefficient_table(self, alpha: float) -> pd.DataFrame:
-        law = "t" if self.use_t else "z"
         table = self.summary_frame(alpha)
         table["pvalue"] = table["pvalue"].map("{:.3f}".format)
-        headers = ["coef", "std err", law, f"P>|{law}|", f"[{alpha / 2:g}", f"{1 - alpha / 2:g}]"]
-        return table.set_axis(headers, axis=1)
+        return table.set_axis(coefficient_headers("t" if self.use_t else "z", alpha), axis=1)

@@ -33,7 +33,7 @@ def test_fit_slopes_and_errors_equal_the_naive_ones(data):
     errors = (y - w[:, 0] @ y) / (1 - w[:, 0].diagonal())
     prediction = fit.get_prediction(x[:5])
     assert_allclose(prediction.se_mean, np.sqrt(quadratic**2 @ errors**2))
-    assert_allclose(prediction.conf_int().mean(axis=1), quadratic @ y)
+    assert_allclose(prediction.conf_int(1e-4).mean(axis=1), quadratic @ y)
 
 
 def test_equals_r_np_with_factors(reference_data):

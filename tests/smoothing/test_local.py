@@ -32,10 +32,10 @@ def check_against_naive(x, bandwidth, degree, kernel="epanechnikov", levels=None
         points = x[:40] if at is None else at
         w = equivalent_weights(x, points, bandwidth, degree, kernel, weights, levels)
         assert_allclose(fit.fitted[:40], w[:, 0] @ y, atol=1e-9, rtol=0)
-        assert_allclose(fit.variance[:40], w[:, 0] ** 2 @ noise, rtol=1e-7)
+        assert_allclose(fit.variances[:40, 0], w[:, 0] ** 2 @ noise, rtol=1e-7)
         if degree:
             assert_allclose(fit.slopes[:40], w[:, 1:] @ y, atol=1e-8, rtol=1e-9)
-            assert_allclose(fit.slope_variance[:40], w[:, 1:] ** 2 @ noise, rtol=1e-7)
+            assert_allclose(fit.variances[:40, 1:], w[:, 1:] ** 2 @ noise, rtol=1e-7)
         if at is None:
             assert_allclose(fit.leverage[:40], w[:, 0].diagonal(), atol=1e-9)
 
@@ -139,7 +139,7 @@ def test_binning_reproduces_polynomials_and_variances_with_a_factor():
     )
     assert_allclose(binned.fitted, y, atol=1e-8)
     assert_allclose(binned.slopes[:, 0], x[:, 1], atol=1e-8)
-    assert 1e-9 < np.abs(binned.variance / exact.variance - 1).mean() < 0.01
+    assert 1e-9 < np.abs(binned.variances[:, 0] / exact.variances[:, 0] - 1).mean() < 0.01
 
 
 def test_density():

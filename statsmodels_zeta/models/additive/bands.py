@@ -1,36 +1,21 @@
-"""Pointwise bands for an additive model that allow for smoothing bias.
-
-They are centred on a local cubic fit and use its variance, which is the robust bias correction of
-Calonico, Cattaneo and Farrell (2018), and are widened where needed to hold the estimate.
-"""
+"""The sampling distribution of an additive model's nodes, from which its bands are built."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
-from scipy.special import stdtrit
 
 from statsmodels_zeta.core.arrays import FloatArray, IntArray
-from statsmodels_zeta.core.checks import check_fraction
 from statsmodels_zeta.core.compute import row_blocks, serial_blas
 from statsmodels_zeta.models.additive.fit import AdditiveFit
-from statsmodels_zeta.models.additive.noise import error_variances, sandwich_covariance
+from statsmodels_zeta.models.additive.noise import sandwich_covariance, weighted_errors
+from statsmodels_zeta.models.bands import Band
 
 _ROW_BLOCK = 16_384
 
 
-class Band(NamedTuple):
-    """Estimates, the errors of their bias-corrected versions, and limits."""
-
-    estimate: FloatArray
-    se: FloatArray
-    lower: FloatArray
-    upper: FloatArray
-
-
 @dataclass(frozen=True, eq=False)
 class Uncertainty:
-    """Heights or slopes at the nodes, and last the intercept, with their sampling law.
+    """Heights or slopes at the nodes, and last the intercept, with their sampling distribution.
 
     Attributes
     ----------
@@ -48,22 +33,14 @@ class Uncertainty:
     covariances: list[FloatArray]
     dof: FloatArray
 
-    def band(
-        self, nodes: IntArray, weights: FloatArray, alpha: float, dof: FloatArray | None = None
-    ) -> Band:
+    def band(self, nodes: IntArray, weights: FloatArray) -> Band:
         """Return the band of a weighted sum of nodes, for each column of the two arrays."""
-        level = 1 - check_fraction("alpha", alpha) / 2
         estimate, centre = (np.sum(v[nodes] * weights, 0) for v in (self.estimate, self.corrected))
         variances = [_quadratic_forms(matrix, nodes, weights) for matrix in self.covariances]
-        se = np.sqrt(np.max(variances, axis=0).clip(min=0))
-        if dof is None:
-            # Each node's quantile counts as much as that node adds to the error.
-            shares = np.abs(weights) * np.sqrt(np.diag(self.covariances[0]).clip(min=1e-300))[nodes]
-            quantile = np.sum(shares * stdtrit(self.dof, level)[nodes], axis=0) / shares.sum(axis=0)
-        else:
-            quantile = stdtrit(dof, level)
-        lower, upper = centre - quantile * se, centre + quantile * se
-        return Band(estimate, se, np.minimum(lower, estimate), np.maximum(upper, estimate))
+        # Each node's degrees of freedom count as much as that node adds to the error.
+        shares = np.abs(weights) * np.sqrt(np.diag(self.covariances[0]).clip(min=1e-300))[nodes]
+        dof = shares.sum(axis=0) / np.sum(shares / self.dof[nodes], axis=0)
+        return Band(estimate, centre, np.sqrt(np.max(variances, axis=0).clip(min=0)), dof)
 
 
 def _quadratic_forms(matrix: FloatArray, nodes: IntArray, weights: FloatArray) -> FloatArray:
@@ -77,18 +54,18 @@ def _quadratic_forms(matrix: FloatArray, nodes: IntArray, weights: FloatArray) -
 
 def measure_uncertainty(fit: AdditiveFit) -> tuple[Uncertainty, Uncertainty]:
     """Return the uncertainty of the heights, and that of the slopes."""
-    tables = fit.design.tables
-    bins = tables.bins
-    variances = error_variances(fit.resid, bins.evaluate(fit.leverage) + 1 / bins.nobs)
-    mean = (np.arange(bins.size) < bins.starts[1]) / bins.nobs
+    basis = fit.design.basis
+    errors = weighted_errors(basis, fit.resid, fit.leverage)
+    mean = (np.arange(basis.size) < basis.blocks[0].stop) / basis.nobs
+    counts, squares = basis.counts, basis.sums(basis.weights**2)
     results = []
     with serial_blas():
-        noises = [sandwich_covariance(bins, fit.dependence, np.copysign(variances**0.5, fit.resid))]
+        noises = [sandwich_covariance(basis, fit.dependence, errors)]
         if fit.shared is not None:
-            noises.append(bins.gram(variances) + fit.shared)
-        maps = fit.cubic.components(np.eye(bins.size))
+            noises.append(basis.gram(errors**2) + fit.shared)
+        maps = fit.cubic.components(np.eye(basis.size))
         for estimate, weights in zip((fit.heights, fit.slopes), maps, strict=True):
-            dof = [_effective_rows(weights[b, b], tables.counts[b]) for b in bins.blocks]
+            dof = [_effective_rows(weights[b, b], counts[b], squares[b]) for b in basis.blocks]
             extended = np.vstack([weights, mean])
             results.append(
                 Uncertainty(
@@ -101,6 +78,7 @@ def measure_uncertainty(fit: AdditiveFit) -> tuple[Uncertainty, Uncertainty]:
     return results[0], results[1]
 
 
-def _effective_rows(weights: FloatArray, counts: FloatArray) -> FloatArray:
-    squares = (weights / np.abs(weights).max(axis=1, keepdims=True)) ** 2
-    return (squares @ counts) ** 2 / (squares**2 @ counts)
+def _effective_rows(maps: FloatArray, counts: FloatArray, squares: FloatArray) -> FloatArray:
+    """``counts`` and ``squares`` are the sums of the rows' weights, and of their squares."""
+    shares = (maps / np.abs(maps).max(axis=1, keepdims=True)) ** 2
+    return (shares @ counts) ** 2 / (shares**2 @ squares)

@@ -14,24 +14,24 @@ from statsmodels_zeta.core.arrays import FloatArray
 from statsmodels_zeta.core.errors import LimitError
 from statsmodels_zeta.core.records import Covariate
 from statsmodels_zeta.dependence.base import Dependence
-from statsmodels_zeta.dependence.correlation import Operator
 from statsmodels_zeta.models.additive.noise import (
-    error_variances,
-    shared_covariance,
+    WorkingCovariance,
+    weighted_errors,
     working_covariance,
 )
 from statsmodels_zeta.models.row_dependence import find_dependence, stand_in
 from statsmodels_zeta.smoothing.backfitting.bandwidth import Candidates
-from statsmodels_zeta.smoothing.backfitting.bins import locate
-from statsmodels_zeta.smoothing.backfitting.system import Backfit, Tables, make_part
+from statsmodels_zeta.smoothing.backfitting.basis import HatBasis
+from statsmodels_zeta.smoothing.backfitting.system import Backfit, term_maps
 from statsmodels_zeta.smoothing.backfitting.terms import (
-    Term,
+    AdditiveTerm,
     adaptive_scale,
     half_width,
     is_uneven,
     make_smoother,
     smooth_term,
 )
+from statsmodels_zeta.smoothing.binning import Bins
 from statsmodels_zeta.smoothing.kernels import Kernel
 
 MOST_NODES = 5000
@@ -47,9 +47,10 @@ _CUBIC, _CUBIC_SHARE = 3, 0.5
 
 
 @dataclass(frozen=True)
-class Options:
+class AdditiveOptions:
     """The settings of one fit. ``bandwidths`` is None if they are to be chosen."""
 
+    weights: FloatArray
     linear: Collection[str]
     degree: int
     kernel: Kernel
@@ -60,12 +61,12 @@ class Options:
 
 
 @dataclass(frozen=True, eq=False)
-class Design:
+class AdditiveDesign:
     """The terms of a model on its rows."""
 
     names: list[str]
-    terms: list[Term]
-    tables: Tables
+    terms: list[AdditiveTerm]
+    basis: HatBasis
 
     @property
     def smooth(self) -> list[int]:
@@ -82,13 +83,13 @@ class Design:
         """Return the solver for the ``chosen`` terms, by default all."""
         parts = []
         for j in chosen or range(len(self.terms)):
-            term, block = self.terms[j], self.tables.bins.blocks[j]
+            term, block = self.terms[j], self.basis.blocks[j]
             smoother = None
             if term.scale is not None:
-                counts = self.tables.counts[block]
+                counts = self.basis.counts[block]
                 smoother = make_smoother(term, counts, bandwidths[j], degree, kernel)
-            parts.append(make_part(self.tables, block, smoother, term.nodes))
-        return Backfit(self.tables, parts)
+            parts.append(term_maps(self.basis, block, smoother, term.nodes))
+        return Backfit(self.basis, parts)
 
     def check_identified(self, cubic: Backfit, kernel: Kernel) -> list[int]:
         """Return smooth terms whose curves can be traded; refuse lines and factors that can."""
@@ -113,14 +114,14 @@ class AdditiveFit:
     cubic : Backfit
         The local cubic fit of every term, whose smoothing bias is of smaller order.
     sums : ndarray
-        Of the centred response.
+        Of the centred and weighted response.
     shared : ndarray or None
         What a working correlation between rows adds to the covariance of ``sums``.
     confounded : list of int
         Smooth terms of which only the sum is determined.
     """
 
-    design: Design
+    design: AdditiveDesign
     bandwidths: Mapping[int, float]
     intercept: float
     heights: FloatArray
@@ -134,7 +135,7 @@ class AdditiveFit:
     confounded: list[int]
 
 
-def fit_additive(variables: Variables, options: Options) -> AdditiveFit:
+def fit_additive(variables: Variables, options: AdditiveOptions) -> AdditiveFit:
     """Return the smooth backfitting estimate."""
     fitter = _Fitter(variables, options)
     bandwidths = fitter.choose_bandwidths() if options.bandwidths is None else options.bandwidths
@@ -144,14 +145,14 @@ def fit_additive(variables: Variables, options: Options) -> AdditiveFit:
 @dataclass
 class _Fitter:
     variables: Variables
-    options: Options
+    options: AdditiveOptions
     doublings: Counter[int] = field(default_factory=Counter)
     dependence: Dependence | None = None
-    working: tuple[Operator, float] | None = None
+    working: WorkingCovariance | None = None
     settled: Backfit | None = None  # the search's last solver, if it kept those bandwidths
 
     def __post_init__(self) -> None:
-        self.intercept = float(self.variables.response.mean())
+        self.intercept = float(np.average(self.variables.response, weights=self.options.weights))
         self.response = self.variables.response - self.intercept
         self._lay_out()
 
@@ -159,17 +160,18 @@ class _Fitter:
         covariates = self.variables.covariates
         terms = [self._term(j, covariate) for j, covariate in enumerate(covariates)]
         _check_size(terms, len(self.response))
-        bins = locate([term.nodes for term in terms], [c.values for c in covariates])
-        self.design = Design([c.name for c in covariates], terms, Tables(bins))
-        self.sums = bins.sums(self.response)
-        self.shared = None if self.working is None else shared_covariance(bins, *self.working)
+        bins = Bins.among([term.nodes for term in terms], [c.values for c in covariates])
+        basis = HatBasis(bins, self.options.weights)
+        self.design = AdditiveDesign([c.name for c in covariates], terms, basis)
+        self.sums = basis.sums(basis.weights * self.response)
+        self.shared = None if self.working is None else self.working.at_nodes(basis)
 
-    def _term(self, j: int, covariate: Covariate) -> Term:
+    def _term(self, j: int, covariate: Covariate) -> AdditiveTerm:
         options, values = self.options, covariate.values
         if covariate.level_count:
-            return Term(np.arange(float(covariate.level_count)))
+            return AdditiveTerm(np.arange(float(covariate.level_count)))
         if covariate.name in options.linear:
-            return Term(np.array([values.min(), values.max()]))
+            return AdditiveTerm(np.array([values.min(), values.max()]))
         distinct = np.unique(values)
         adaptive = options.adaptive
         if adaptive is None:
@@ -192,7 +194,7 @@ class _Fitter:
         return smooth_term(distinct, scale, count, adaptive)
 
     def _resid(self, heights: FloatArray) -> FloatArray:
-        return self.response - self.design.tables.bins.evaluate(heights)
+        return self.response - self.design.basis.evaluate(heights)
 
     def _learn_dependence(self, backfit: Backfit, resid: FloatArray) -> Dependence:
         """Judge the dependence once, from the first fit. A later, stiffer one leaves misfit."""
@@ -203,15 +205,15 @@ class _Fitter:
             self.dependence = find_dependence(fit, options.cov_type, options.cov_kwds)
             self.working = working_covariance(self.dependence, backfit, resid)
             if self.working is not None:
-                self.shared = shared_covariance(backfit.tables.bins, *self.working)
+                self.shared = self.working.at_nodes(backfit.basis)
         return self.dependence
 
     def _candidates(self, j: int) -> Candidates:
         design, options = self.design, self.options
         most = _FINE_SHARE if self.doublings[j] and not design.terms[j].is_exact else np.inf
-        block = design.tables.bins.blocks[j]
+        block = design.basis.blocks[j]
         return Candidates(
-            design.terms[j], design.tables, block, options.degree, options.kernel, most
+            design.terms[j], design.basis, block, options.degree, options.kernel, most
         )
 
     def choose_bandwidths(self) -> dict[int, float]:
@@ -227,7 +229,7 @@ class _Fitter:
             terms = self.design.terms
             cramped = [j for j in smooth if lists[j].is_cramped and not terms[j].is_exact]
             added = sum(len(terms[j].nodes) for j in cramped)
-            if not cramped or self.design.tables.bins.size + 2 * added > MOST_NODES:
+            if not cramped or self.design.basis.size + 2 * added > MOST_NODES:
                 break
             self.doublings.update(cramped)
             self._lay_out()
@@ -238,22 +240,22 @@ class _Fitter:
     def _search(
         self, lists: Mapping[int, Candidates], widths: dict[int, float]
     ) -> dict[int, float]:
-        tables = self.design.tables
+        basis = self.design.basis
         seen: list[dict[int, float]] = []
-        bins, rounding = tables.bins, _ROUNDING * self.response.var()
+        rounding = _ROUNDING * self.response.var()
         while widths not in seen and len(seen) < _MOST_ROUNDS:
             seen.append(widths)
             backfit = self.design.backfit(widths, self.options.degree, self.options.kernel)
             partial, heights = backfit.partial_sums(self.sums), backfit.components(self.sums)[0]
             resid = self._resid(heights)
             self._learn_dependence(backfit, resid)
-            leverage = bins.evaluate(backfit.own_leverage()) + 1 / bins.nobs
-            variances = bins.sums(error_variances(resid, leverage) + rounding)
-            left = bins.sums(resid) + tables.counts * heights
+            errors = weighted_errors(basis, resid, backfit.own_leverage())
+            variances = basis.sums(errors**2 + rounding)
+            left = basis.sums(basis.weights * resid) + basis.counts * heights
             widths = {}
             for j, candidates in lists.items():
                 block = candidates.block
-                rest = left[block] + tables.overlap[block, block] @ heights[block]
+                rest = left[block] + basis.overlap[block, block] @ heights[block]
                 noise = np.diag(variances[block])
                 if self.shared is not None:
                     noise += self.shared[block, block]
@@ -264,7 +266,7 @@ class _Fitter:
     def finish(self, bandwidths: Mapping[int, float]) -> AdditiveFit:
         """Take the unsmoothed terms from the cubic fit, free of bias, and backfit the others."""
         design, kernel, smooth = self.design, self.options.kernel, self.design.smooth
-        tables = design.tables
+        basis = design.basis
         narrowed = {
             j: min(bandwidths[j], _CUBIC_SHARE * term.scale[-1] / half_width(kernel))
             for j, term in enumerate(design.terms)
@@ -278,11 +280,11 @@ class _Fitter:
         if smooth:
             for j in smooth:
                 for values in (heights, slopes, leverage):
-                    values[tables.bins.blocks[j]] = 0.0
+                    values[basis.blocks[j]] = 0.0
             backfit = self.settled
             if backfit is None or len(smooth) < len(design.terms):
                 backfit = design.backfit(bandwidths, self.options.degree, kernel, smooth)
-            curves, curve_slopes = backfit.components(self.sums - tables.overlap @ heights)
+            curves, curve_slopes = backfit.components(self.sums - basis.overlap @ heights)
             heights, slopes = heights + curves, slopes + curve_slopes
             leverage += backfit.own_leverage()
         return AdditiveFit(
@@ -301,7 +303,7 @@ class _Fitter:
         )
 
 
-def _check_size(terms: Sequence[Term], nobs: int) -> None:
+def _check_size(terms: Sequence[AdditiveTerm], nobs: int) -> None:
     if (size := sum(len(term.nodes) for term in terms)) > MOST_NODES:
         raise LimitError(
             f"the model needs {size:,} nodes (one for each level of a factor, and at least "

@@ -3,11 +3,14 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
+
 from statsmodels_zeta.adapters.formulas.variables import read_arrays, read_formula
 from statsmodels_zeta.core.checks import check_count, check_keys
 from statsmodels_zeta.core.compute import serial_blas
-from statsmodels_zeta.models.additive.fit import Options, fit_additive
+from statsmodels_zeta.models.additive.fit import AdditiveOptions, fit_additive
 from statsmodels_zeta.models.additive.results import AdditiveResults
+from statsmodels_zeta.models.inputs import read_weights
 from statsmodels_zeta.smoothing.bandwidth_input import read_bandwidth
 from statsmodels_zeta.smoothing.kernels import get_kernel
 
@@ -31,10 +34,11 @@ class AdditiveModel:
     adaptive : bool, optional
         Whether windows widen where rows are sparse. By default they do when the bandwidth is
         automatic and the covariate has a long tail or a wide gap.
+    weights : array_like or str, optional
+        Positive precisions of the rows, as in ``WLS``.
 
     Examples
     --------
-    >>> import numpy as np
     >>> rng = np.random.default_rng(0)
     >>> x, z = rng.uniform(-2, 2, (2, 5000))
     >>> data = {"y": np.sin(x) + z**2 + rng.normal(0, 0.1, 5000), "x": x, "z": z}
@@ -53,6 +57,7 @@ class AdditiveModel:
         kernel: str = "epanechnikov",
         bandwidth: Any = "cv",
         adaptive: bool | None = None,
+        weights: Any = None,
     ) -> None:
         read = read_formula if isinstance(endog, str) else read_arrays
         self._variables = read(endog, exog)
@@ -68,6 +73,7 @@ class AdditiveModel:
         self.linear = [name for name in numeric if name in named]
         self.degree, self.kernel = degree, get_kernel(kernel).name
         self.bandwidth, self.adaptive = bandwidth, adaptive
+        self.weights = read_weights(self._variables.rows, weights)
         self._read_bandwidths(bandwidth)
 
     @classmethod
@@ -81,6 +87,7 @@ class AdditiveModel:
         kernel: str = "epanechnikov",
         bandwidth: Any = "cv",
         adaptive: bool | None = None,
+        weights: Any = None,
     ) -> "AdditiveModel":
         """Build the model from a formula such as ``"y ~ x + np.log(z) + C(g)"``."""
         return cls(
@@ -91,6 +98,7 @@ class AdditiveModel:
             kernel=kernel,
             bandwidth=bandwidth,
             adaptive=adaptive,
+            weights=weights,
         )
 
     def fit(
@@ -112,8 +120,9 @@ class AdditiveModel:
         """
         bandwidths = self._read_bandwidths(self.bandwidth if bandwidth is None else bandwidth)
         kernel = get_kernel(self.kernel)
-        options = Options(
-            self.linear, self.degree, kernel, bandwidths, self.adaptive, cov_type, cov_kwds
+        weights = np.ones(len(self._variables.response)) if self.weights is None else self.weights
+        options = AdditiveOptions(
+            weights, self.linear, self.degree, kernel, bandwidths, self.adaptive, cov_type, cov_kwds
         )
         with serial_blas():
             return AdditiveResults(fit_additive(self._variables, options), self._variables, options)

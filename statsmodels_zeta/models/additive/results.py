@@ -17,9 +17,13 @@ from statsmodels_zeta.core.checks import check_choice
 from statsmodels_zeta.display.coefficients import choose_names
 from statsmodels_zeta.display.components import plot_components
 from statsmodels_zeta.display.summary import Summary
-from statsmodels_zeta.models.additive.bands import Band, Uncertainty, measure_uncertainty
-from statsmodels_zeta.models.additive.fit import AdditiveFit, Options
-from statsmodels_zeta.smoothing.backfitting.bins import Bins, locate
+from statsmodels_zeta.models.additive.bands import Uncertainty, measure_uncertainty
+from statsmodels_zeta.models.additive.fit import AdditiveFit, AdditiveOptions
+from statsmodels_zeta.models.bands import Prediction
+from statsmodels_zeta.models.inputs import explained_share, labels_of
+from statsmodels_zeta.models.wald import coefficient_headers
+from statsmodels_zeta.smoothing.backfitting.basis import HatBasis
+from statsmodels_zeta.smoothing.binning import Bins
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -29,74 +33,49 @@ _LINE_POINTS = 25
 _MOST_COEFFICIENTS = 40
 
 
-class AdditivePrediction:
-    """The predicted mean at some rows. Past the range of a smooth term it has no limits."""
-
-    def __init__(self, results: "AdditiveResults", bins: Bins | None, index: pd.Index) -> None:
-        self._results, self._bins, self._index = results, bins, index
-
-    @property
-    def predicted_mean(self) -> FloatArray:
-        """The intercept plus the components."""
-        return self._results._mean(self._bins)
-
-    @property
-    def se_mean(self) -> FloatArray:
-        """The standard error of the bias-corrected mean."""
-        return self._results._mean_band(self._bins, 0.05).se
-
-    def conf_int(self, alpha: float = 0.05) -> FloatArray:
-        """Return pointwise limits for the mean, one pair a row."""
-        return np.column_stack(self._results._mean_band(self._bins, alpha)[2:])
-
-    def summary_frame(self, alpha: float = 0.05) -> pd.DataFrame:
-        """Return the mean, its error and its limits, under statsmodels' column names."""
-        band = self._results._mean_band(self._bins, alpha)._replace(estimate=self.predicted_mean)
-        columns = ["mean", "mean_se", "mean_ci_lower", "mean_ci_upper"]
-        return pd.DataFrame(np.column_stack(band), self._index, columns)
-
-
 class AdditiveResults:
     """The results of :meth:`AdditiveModel.fit`.
 
     Attributes
     ----------
     intercept : float
-        The mean response. With ``components``, it adds up to ``fittedvalues``.
+        The (weighted) mean response. With ``components``, it adds up to ``fittedvalues``.
     fittedvalues, resid : Series
     components : DataFrame
-        Each covariate's contribution to each row, with mean zero.
+        Each covariate's contribution to each row, with a (weighted) mean of zero.
     slopes : DataFrame
         The derivative of each numeric covariate's component at each row.
     params, bse, pvalues : Series
         Of the linear terms, and of each level of a factor against its first.
     bandwidth, edf : Series
         Of the smooth terms. The degrees of freedom of a straight line are 1.
+    rsquared : float
+        The share of the response's (weighted) variance that the fit accounts for.
     adaptive : list of str
         The terms whose windows widen where rows are sparse.
     rows : Rows
         The labels and positions of the rows that were used.
     """
 
-    def __init__(self, fit: AdditiveFit, variables: Variables, options: Options) -> None:
-        self._fit, self._bins = fit, fit.design.tables.bins
+    def __init__(self, fit: AdditiveFit, variables: Variables, options: AdditiveOptions) -> None:
+        self._fit, self._basis = fit, fit.design.basis
         self._encode, self._labels = variables.encode, variables.rows.labels
         # Without the user's tables, which results do not keep.
         self.rows = rows_from(replace(aligner_of(variables.rows), tables=()))
         self._covariates = [replace(c, values=np.empty(0)) for c in variables.covariates]
-        self._dropped, self._notes = variables.rows.supplied - self._bins.nobs, variables.notes
+        self._dropped, self._notes = variables.rows.supplied - self._basis.nobs, variables.notes
         self._is_automatic = options.bandwidths is None
-        self._total_squares = float(np.sum((variables.response - fit.intercept) ** 2))
+        self.rsquared = explained_share(variables.response, fit.resid, options.weights)
         self.response_name, self.formula = variables.response_name, variables.formula
         self.degree, self.kernel = options.degree, options.kernel.name
-        self.intercept, self.nobs = fit.intercept, self._bins.nobs
+        self.intercept, self.nobs = fit.intercept, self._basis.nobs
         self.cov_type, self.covariates = fit.dependence.cov_type, list(fit.design.names)
         terms = zip(self.covariates, fit.design.terms, strict=True)
         self.adaptive = [name for name, term in terms if term.is_adaptive]
 
     @cached_property
     def fittedvalues(self) -> pd.Series:
-        return pd.Series(self._mean(None), self._labels)
+        return pd.Series(self._mean(self._basis), self._labels)
 
     @cached_property
     def resid(self) -> pd.Series:
@@ -117,13 +96,8 @@ class AdditiveResults:
 
     @property
     def edf(self) -> pd.Series:
-        traces = np.add.reduceat(self._counts * self._fit.leverage, self._bins.starts[:-1])
+        traces = np.add.reduceat(self._basis.counts * self._fit.leverage, self._basis.starts)
         return pd.Series(traces, self.covariates)[self.bandwidth.index]
-
-    @property
-    def rsquared(self) -> float:
-        """The share of the response's variance that the fit accounts for."""
-        return 1 - float(np.sum(self._fit.resid**2)) / self._total_squares
 
     @property
     def params(self) -> pd.Series:
@@ -147,7 +121,7 @@ class AdditiveResults:
         The columns are (covariate, field), with the fields estimate, se, lower and upper.
         """
         kind = check_choice("kind", kind, _KINDS)
-        bins = self._bins
+        bins = self._basis.bins
         frames = {
             self.covariates[j]: self._band_frame(kind, j, bins.cells[j], bins.shares[j], alpha)
             for j in self._terms(kind)
@@ -171,17 +145,21 @@ class AdditiveResults:
 
     def predict(self, exog: Any = None) -> FloatArray:
         """Return the mean at new rows. Past its range, a local linear term goes on straight."""
-        return self.get_prediction(exog).predicted_mean
+        return self._mean(self._basis_at(exog))
 
-    def get_prediction(self, exog: Any = None) -> AdditivePrediction:
-        """Return the mean at new rows, or at the fitted ones, with pointwise limits."""
-        if exog is None:
-            return AdditivePrediction(self, None, self._labels)
-        bins = locate([term.nodes for term in self._fit.design.terms], list(self._encode(exog).T))
-        is_labelled = isinstance(exog, pd.DataFrame | pd.Series) and len(exog) == bins.nobs
-        return AdditivePrediction(
-            self, bins, exog.index if is_labelled else pd.RangeIndex(bins.nobs)
-        )
+    def get_prediction(self, exog: Any = None) -> Prediction:
+        """Return the mean at new rows, or at the fitted ones, with pointwise limits.
+
+        Past the range of a smooth term there are no limits.
+        """
+        basis = self._basis_at(exog)
+        cells, shares = basis.bins.cells + basis.starts[:, None], basis.bins.shares
+        is_outside = (np.abs(shares[self._fit.design.smooth] - 0.5) > 0.5).any(axis=0)
+        nodes = np.vstack([cells, cells + 1, np.full(basis.nobs, basis.size)])
+        weights = np.vstack([1 - shares, shares, np.where(is_outside, np.nan, 1.0)])
+        band = self._uncertainty["components"].band(nodes, weights)
+        labels = self._labels if exog is None else labels_of(exog, basis.nobs)
+        return Prediction({"mean": band._replace(estimate=self._mean(basis))}, labels)
 
     def summary(self, alpha: float = 0.05) -> Summary:
         """Return the smooth terms, and the coefficients of the others."""
@@ -235,8 +213,8 @@ class AdditiveResults:
             curves[name] = self._curve(kind, j, alpha)
             if not self._covariates[j].level_count:
                 nodes = np.concatenate([term.nodes for term in self._fit.design.terms])
-                values = self._covariates[j].decode(self._bins.evaluate(nodes, j))
-                points[name] = values, self._bins.evaluate(self._fit.heights, j) + self._fit.resid
+                values = self._covariates[j].decode(self._basis.evaluate(nodes, j))
+                points[name] = values, self._basis.evaluate(self._fit.heights, j) + self._fit.resid
         label = f"effect on {self.response_name}" if kind == "components" else "slope"
         return plot_components(curves, points, kind == "components", label, ax)
 
@@ -244,23 +222,19 @@ class AdditiveResults:
     def _uncertainty(self) -> dict[str, Uncertainty]:
         return dict(zip(_KINDS, measure_uncertainty(self._fit), strict=True))
 
-    @property
-    def _counts(self) -> FloatArray:
-        return self._fit.design.tables.counts
-
     def _terms(self, kind: str) -> list[int]:
         """The terms that have components (all), or slopes (all but factors)."""
         return [j for j, c in enumerate(self._covariates) if kind != "slopes" or not c.level_count]
 
     def _by_row(self, values: FloatArray, kind: str) -> pd.DataFrame:
-        columns = {self.covariates[j]: self._bins.evaluate(values, j) for j in self._terms(kind)}
+        columns = {self.covariates[j]: self._basis.evaluate(values, j) for j in self._terms(kind)}
         return pd.DataFrame(columns, self._labels)
 
     def _band_frame(
         self, kind: str, j: int, cells: IntArray, shares: FloatArray, alpha: float
     ) -> pd.DataFrame:
-        nodes, weights = np.array([cells, cells + 1]), np.array([1 - shares, shares])
-        frame = pd.DataFrame(self._uncertainty[kind].band(nodes, weights, alpha)._asdict())
+        nodes = self._basis.starts[j] + np.array([cells, cells + 1])
+        frame = self._uncertainty[kind].band(nodes, np.array([1 - shares, shares])).frame(alpha)
         if j in self._fit.confounded:
             frame.iloc[:, 1:] = np.nan
         return frame
@@ -269,16 +243,14 @@ class AdditiveResults:
         term, covariate = self._fit.design.terms[j], self._covariates[j]
         is_line = term.scale is None and not covariate.level_count
         values = np.linspace(term.nodes[0], term.nodes[1], _LINE_POINTS) if is_line else term.nodes
-        bins = locate([term.nodes], [values])
-        frame = self._band_frame(
-            kind, j, bins.cells[0] + self._bins.starts[j], bins.shares[0], alpha
-        )
+        bins = Bins.among([term.nodes], [values])
+        frame = self._band_frame(kind, j, bins.cells[0], bins.shares[0], alpha)
         return frame.set_axis(covariate.decode(values))
 
     def _coefficients(self, alpha: float) -> pd.DataFrame:
         names, contrasts = [], []
         for j, covariate in enumerate(self._covariates):
-            first, term = self._bins.starts[j], self._fit.design.terms[j]
+            first, term = self._basis.starts[j], self._fit.design.terms[j]
             for k, level in enumerate((covariate.levels or ())[1:], 1):
                 names.append(f"{covariate.name}[T.{level}]")
                 contrasts.append((first, first + k, 1.0))
@@ -288,28 +260,26 @@ class AdditiveResults:
         table = np.array(contrasts).reshape(-1, 3).T
         nodes, weights = table[:2].astype(np.int64), np.array([-table[2], table[2]])
         uncertainty = self._uncertainty["components"]
-        band = uncertainty.band(nodes, weights, alpha, dof := uncertainty.dof[nodes].min(axis=0))
+        band = uncertainty.band(nodes, weights)._replace(dof=uncertainty.dof[nodes].min(axis=0))
         ratio = band.estimate / band.se.clip(min=1e-300)
-        columns = ["coef", "std err", "t", "P>|t|", f"[{alpha / 2:g}", f"{1 - alpha / 2:g}]"]
-        values = [*band[:2], ratio, 2 * stdtr(dof, -np.abs(ratio)), *band[2:]]
-        return pd.DataFrame(np.column_stack(values), names, columns)
+        pvalues = 2 * stdtr(band.dof, -np.abs(ratio))
+        values = np.column_stack([band.estimate, band.se, ratio, pvalues, *band.limits(alpha)])
+        return pd.DataFrame(values, names, coefficient_headers("t", alpha))
 
-    def _mean(self, bins: Bins | None) -> FloatArray:
+    def _basis_at(self, exog: Any) -> HatBasis:
+        if exog is None:
+            return self._basis
+        points = self._encode(exog)
+        bins = Bins.among([term.nodes for term in self._fit.design.terms], list(points.T))
+        return HatBasis(bins, np.ones(len(points)))
+
+    def _mean(self, basis: HatBasis) -> FloatArray:
         fit = self._fit
-        if bins is None:
-            return self.intercept + self._bins.evaluate(fit.heights)
-        mean = self.intercept + bins.evaluate(fit.heights)
-        for j in fit.design.smooth:
-            # Replace the last segment's slope, which is noisy, by the local fit's.
-            cells, shares, nodes = bins.cells[j], bins.shares[j], fit.design.terms[j].nodes
-            step = np.diff(nodes)[cells - bins.starts[j]]
-            slope = fit.slopes[cells + (shares > 1)] * self.degree
-            mean += (shares - shares.clip(0, 1)) * (slope * step - np.diff(fit.heights)[cells])
+        mean = self.intercept + basis.evaluate(fit.heights)
+        for j in fit.design.smooth if basis is not self._basis else ():
+            # Past the last node, replace the last segment's slope, which is noisy, by the fit's.
+            cells, shares, block = basis.bins.cells[j], basis.bins.shares[j], basis.blocks[j]
+            slope = fit.slopes[block][cells + (shares > 1)] * self.degree
+            step, rise = np.diff(fit.design.terms[j].nodes), np.diff(fit.heights[block])
+            mean += (shares - shares.clip(0, 1)) * (slope * step[cells] - rise[cells])
         return mean
-
-    def _mean_band(self, bins: Bins | None, alpha: float) -> Band:
-        bins = bins or self._bins
-        nodes = np.vstack([bins.cells, bins.cells + 1, np.full(bins.nobs, bins.size)])
-        weights = np.vstack([1 - bins.shares, bins.shares, np.ones(bins.nobs)])
-        weights[-1, (np.abs(bins.shares[self._fit.design.smooth] - 0.5) > 0.5).any(axis=0)] = np.nan
-        return self._uncertainty["components"].band(nodes, weights, alpha)

@@ -22,6 +22,16 @@ _DIAGONALS = {
 }
 
 
+class LatticeData:
+    """What the results of a lattice model read from it."""
+
+    kind: str
+    endog: FloatArray  # shaped like the lattice
+    exog: FloatArray  # a row for each site
+    endog_names: str
+    labels: list[pd.Index] | None  # along each axis
+
+
 def read_grid(name: str, grid: Any) -> FloatArray:
     """Return a line or a grid as a new array of floats, with NaN where it is missing."""
     if isinstance(grid, pd.DataFrame):

@@ -148,7 +148,7 @@ def stationary_spectrum(axes: int) -> Spectrum:
     return _product([(2 * cosines / cosines[0], weights / 2)] * axes)
 
 
-class Estimate(NamedTuple):
+class ProfilePoint(NamedTuple):
     """Neighbour coefficients, with the mean and variance that are best for them."""
 
     coefs: FloatArray
@@ -167,7 +167,7 @@ class Likelihood:
     spectrum: Spectrum
     order: int
 
-    def profile(self, coefs: FloatArray) -> Estimate | None:
+    def profile(self, coefs: FloatArray) -> ProfilePoint | None:
         """Return the best fit with these coefficients, or None if they give no valid model."""
         gaps, powers = 1 - coefs @ self.spectrum.values, np.append(1.0, coefs)
         products = np.einsum("a,b,abij->ij", powers, powers, self.form)
@@ -176,18 +176,18 @@ class Likelihood:
         contrast = np.append(1.0, -np.linalg.solve(products[1:, 1:], products[1:, 0]))
         variance = float(products[0] @ contrast)
         loss = (np.log(variance) - self.order * self.spectrum.weights @ np.log(gaps)) / 2
-        return Estimate(coefs, loss, contrast, products, variance, gaps)
+        return ProfilePoint(coefs, loss, contrast, products, variance, gaps)
 
-    def _moments(self, at: Estimate) -> tuple[FloatArray, FloatArray]:
+    def _moments(self, at: ProfilePoint) -> tuple[FloatArray, FloatArray]:
         ratios = self.spectrum.values / at.gaps
         return ratios @ self.spectrum.weights, (ratios * self.spectrum.weights) @ ratios.T
 
-    def information(self, at: Estimate) -> FloatArray:
+    def information(self, at: ProfilePoint) -> FloatArray:
         """Return a site's expected information on the coefficients, with σ² unknown."""
         first, second = self._moments(at)
         return self.order**2 / 2 * (second - np.outer(first, first))
 
-    def _newton(self, at: Estimate) -> tuple[FloatArray, float]:
+    def _newton(self, at: ProfilePoint) -> tuple[FloatArray, float]:
         """Return a step, and twice the fall in the loss that it promises."""
         table = self.form @ at.contrast @ at.contrast / at.variance
         table = table + table.T
@@ -201,7 +201,7 @@ class Likelihood:
         step = -np.linalg.solve(bend, slope)
         return step, float(-slope @ step)
 
-    def maximise(self, nobs: int) -> tuple[Estimate, bool]:
+    def maximise(self, nobs: int) -> tuple[ProfilePoint, bool]:
         """Return the estimate, and whether it is within 0.01 standard errors of the maximum."""
         best = self.profile(np.zeros(len(self.spectrum.values)))
         assert best is not None

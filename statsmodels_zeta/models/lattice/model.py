@@ -9,13 +9,19 @@ import pandas as pd
 from statsmodels.tools.sm_exceptions import ConvergenceWarning
 
 from statsmodels_zeta.adapters.columns import listed
+from statsmodels_zeta.adapters.fits.reading import read_fit
 from statsmodels_zeta.core.arrays import FloatArray
 from statsmodels_zeta.core.checks import check_choice
 from statsmodels_zeta.core.compute import serial_blas
+from statsmodels_zeta.core.projection import ColumnSpace
 from statsmodels_zeta.models.lattice import likelihood as likelihoods
-from statsmodels_zeta.models.lattice.grids import place_rows, read_grid, read_regressors
+from statsmodels_zeta.models.lattice.grids import (
+    LatticeData,
+    place_rows,
+    read_grid,
+    read_regressors,
+)
 from statsmodels_zeta.models.lattice.results import LatticeResults
-from statsmodels_zeta.models.nonlinear.problem import Tangent
 
 # Each edge correction of Whittle's likelihood, and the boundary under which it is unbiased.
 _EDGES = {
@@ -25,7 +31,7 @@ _EDGES = {
 }
 
 
-class LatticeAR:
+class LatticeAR(LatticeData):
     """A regression whose errors u depend on their nearest neighbours on both sides.
 
     Let Wu be the sum over axes of that axis' coefficient times the two neighbours' values. In the
@@ -92,8 +98,6 @@ class LatticeAR:
             The columns that give a row's place along each axis.
         kind : {"sar", "car"}
         """
-        from statsmodels_zeta.adapters.fits.reading import read_fit
-
         fit = read_fit(formula, data, need_covariates=False)
         if fit.absorbed:
             raise ValueError("a lattice model cannot absorb effects; add them as factors with C()")
@@ -111,14 +115,14 @@ class LatticeAR:
 
         The first variable is the OLS residual, and the coordinates start with its size.
         """
-        tangent, nobs = Tangent(self.exog, 1e-12), self.endog.size
-        if tangent.rank < self.exog.shape[1]:
-            spare = np.array(self.exog_names[self.endog.ndim :])[~tangent.independent()]
+        space, nobs = ColumnSpace(self.exog), self.endog.size
+        if space.rank < self.exog.shape[1]:
+            spare = np.array(self.exog_names[self.endog.ndim :])[~space.independent()]
             raise ValueError(f"the regressors are collinear; remove {listed(spare)}")
-        sites = np.empty((1 + tangent.rank, nobs))
-        sites[0], sites[1:] = self.endog.ravel(), tangent.basis.T
+        sites = np.empty((1 + space.rank, nobs))
+        sites[0], sites[1:] = self.endog.ravel(), space.basis.T
         sites[1:] *= np.sqrt(nobs)
-        coordinates = np.zeros(tangent.rank)
+        coordinates = np.zeros(space.rank)
         for _ in range(2):  # the second pass removes what rounding left of a huge mean
             coordinates += (part := sites[1:] @ sites[0] / nobs)
             sites[0] -= part @ sites[1:]
@@ -128,7 +132,7 @@ class LatticeAR:
                 "grid is constant, or the regressors fit it exactly; nothing is left to model"
             )
         sites[0] /= size
-        to_params = tangent.inverse * np.sqrt(nobs)
+        to_params = space.inverse * np.sqrt(nobs)
         return sites.reshape(-1, *self.endog.shape), to_params, np.append(size, coordinates)
 
     def fit(self, method: str = "whittle", *, edge: str | None = None) -> LatticeResults:

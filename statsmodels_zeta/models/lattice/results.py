@@ -10,7 +10,7 @@ from statsmodels_zeta.core.arrays import FloatArray, Seed
 from statsmodels_zeta.display.escaping import plot_text
 from statsmodels_zeta.display.plots import panels
 from statsmodels_zeta.display.summary import Summary
-from statsmodels_zeta.models.lattice.grids import AXIS_NAMES
+from statsmodels_zeta.models.lattice.grids import AXIS_NAMES, LatticeData
 from statsmodels_zeta.models.lattice.likelihood import (
     ORDERS,
     lag_products,
@@ -23,8 +23,6 @@ from statsmodels_zeta.models.wald import WaldResults
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
-
-    from statsmodels_zeta.models.lattice.model import LatticeAR
 
 _TITLES = {"sar": "Simultaneous", "car": "Conditional"}
 _MEANINGS = {
@@ -66,7 +64,7 @@ class LatticeResults(WaldResults):
     axis0   0.3  0.5
     """
 
-    model: "LatticeAR"
+    model: LatticeData
     params: pd.Series
     covariance: FloatArray
     scale: float

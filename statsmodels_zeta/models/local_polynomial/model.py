@@ -4,12 +4,11 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from statsmodels_zeta.adapters.columns import as_numbers, check_finite
 from statsmodels_zeta.adapters.formulas.variables import Variables, read_arrays, read_formula
-from statsmodels_zeta.core.arrays import FloatArray, Seed
+from statsmodels_zeta.core.arrays import Seed
 from statsmodels_zeta.dependence.base import Independent
 from statsmodels_zeta.dependence.resampling.runner import as_generator
-from statsmodels_zeta.dependence.wild_errors import error_dependence
+from statsmodels_zeta.models.inputs import read_weights
 from statsmodels_zeta.models.local_polynomial.bands import Surface
 from statsmodels_zeta.models.local_polynomial.results import LocalPolynomialResults
 from statsmodels_zeta.models.row_dependence import Copies, find_dependence, stand_in
@@ -69,7 +68,7 @@ class LocalPolynomial:
         self.degree = choose_degree(degree, levels.count(0))
         self.kernel = get_kernel(kernel).name
         self.bandwidth = read_bandwidth(bandwidth, names, levels)
-        self.weights = None if weights is None else self._read_weights(weights)
+        self.weights = read_weights(self.variables.rows, weights)
 
     @classmethod
     def from_formula(
@@ -103,7 +102,7 @@ class LocalPolynomial:
         covariates = [replace(c, values=c.values.copy()) for c in variables.covariates]
         smoother = LocalSmoother(covariates, self.weights, degree=self.degree, kernel=self.kernel)
         plane = stand_in(response, covariates, variables.rows)
-        dependence = error_dependence(find_dependence(plane, cov_type, cov_kwds))
+        dependence = find_dependence(plane, cov_type, cov_kwds).for_errors()
         rule, bandwidth = "given", self.bandwidth
         if isinstance(bandwidth, str):
             # Copies of a row are left out with it in any case, which needs no folds.
@@ -123,10 +122,3 @@ class LocalPolynomial:
             dropped=variables.rows.supplied - len(response),
             notes=variables.notes,
         )
-
-    def _read_weights(self, weights: Any) -> FloatArray:
-        values = as_numbers("weights", self.variables.rows.align("weights", weights))
-        check_finite("weights", values)
-        if values.ndim != 1 or values.min() <= 0:
-            raise ValueError("weights must be one positive number a row; drop rows of weight 0")
-        return values / values.mean()

@@ -16,7 +16,9 @@ from statsmodels_zeta.core.records import Covariate
 from statsmodels_zeta.display.escaping import plot_text
 from statsmodels_zeta.display.plots import draw_band, draw_levels, draw_points, panels
 from statsmodels_zeta.display.summary import Summary
-from statsmodels_zeta.models.local_polynomial.bands import Band, Surface
+from statsmodels_zeta.models.bands import Band, Prediction
+from statsmodels_zeta.models.inputs import explained_share, labels_of
+from statsmodels_zeta.models.local_polynomial.bands import Surface
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -25,49 +27,19 @@ _PLOT_POINTS = 150
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class LocalPrediction:
+class LocalPrediction(Prediction):
     """The mean and its slopes at some points.
 
-    Intervals and standard errors are those of a bias-corrected fit, so an interval need not be
-    symmetric about the prediction.
+    Attributes
+    ----------
+    slopes : DataFrame
+        The slope along each numeric covariate.
+    widened : ndarray of bool
+        Where a window held too few rows, and was doubled until it held enough.
     """
 
-    band: Band
-    labels: pd.Index
-    slope_names: list[str]
-
-    @property
-    def predicted_mean(self) -> FloatArray:
-        """The fitted mean at each point."""
-        return self.band.estimate[:, 0]
-
-    @property
-    def se_mean(self) -> FloatArray:
-        """The standard error of the bias-corrected mean."""
-        return self.band.error[:, 0]
-
-    @property
-    def slopes(self) -> pd.DataFrame:
-        """The slope along each numeric covariate."""
-        return pd.DataFrame(self.band.estimate[:, 1:], self.labels, self.slope_names)
-
-    @property
-    def widened(self) -> BoolArray:
-        """Where a window held too few rows, and was doubled until it held enough."""
-        return self.band.widened
-
-    def conf_int(self, alpha: float = 0.05) -> FloatArray:
-        """Return the lower and upper pointwise limits for the mean, as two columns."""
-        return np.column_stack([limit[:, 0] for limit in self.band.limits(alpha)])
-
-    def summary_frame(self, alpha: float = 0.05) -> pd.DataFrame:
-        """Return the mean with its error and limits, and then the same for each slope."""
-        suffixes = ("", "_se", "_ci_lower", "_ci_upper")
-        parts = (self.band.estimate, self.band.error, *self.band.limits(alpha))
-        outputs = ["mean", *(f"slope[{name}]" for name in self.slope_names)]
-        columns = [output + suffix for output in outputs for suffix in suffixes]
-        values = np.stack(parts, axis=2).reshape(len(self.labels), len(columns))
-        return pd.DataFrame(values, self.labels, columns)
+    slopes: pd.DataFrame
+    widened: BoolArray
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -125,9 +97,8 @@ class LocalPolynomialResults:
     @property
     def rsquared(self) -> float:
         """The share of the response's variance that the fit explains; NaN if there is none."""
-        response, weights = self.surface.response, self.surface.smoother.weights
-        total = np.average((response - np.average(response, weights=weights)) ** 2, weights=weights)
-        return float(1 - np.average(self.resid**2, weights=weights) / total) if total else np.nan
+        surface = self.surface
+        return explained_share(surface.response, self.resid.to_numpy(), surface.smoother.weights)
 
     @property
     def _numeric(self) -> list[str]:
@@ -144,18 +115,23 @@ class LocalPolynomialResults:
     def get_prediction(self, exog: Any = None) -> LocalPrediction:
         """Return the mean and the slopes, with bands, at new points or at the rows."""
         if exog is None:
-            return LocalPrediction(self.surface.band(), self.labels, self._numeric)
-        points, complete, labels = self._new_points(exog)
-        band = Band(*(_scatter(part, complete) for part in self.surface.band(points)))
-        return LocalPrediction(band, labels, self._numeric)
+            labels, (bands, widened) = self.labels, self.surface.bands()
+        else:
+            points, complete, labels = self._new_points(exog)
+            bands, widened = self.surface.bands(points)
+            bands = [Band(*(_scatter(part, complete) for part in band)) for band in bands]
+            widened = _scatter(widened, complete)
+        names = ["mean", *(f"slope[{name}]" for name in self._numeric)]
+        estimates = np.column_stack([band.estimate for band in bands])
+        slopes = pd.DataFrame(estimates[:, 1:], labels, self._numeric)
+        return LocalPrediction(dict(zip(names, bands, strict=True)), labels, slopes, widened)
 
     def _new_points(self, exog: Any) -> tuple[FloatArray, BoolArray, pd.Index]:
         points = self.encode(exog)
         complete = np.isfinite(points.sum(axis=1))
         if not complete.any():
             raise ValueError("the new data has no row without a missing value")
-        labelled = isinstance(exog, pd.DataFrame | pd.Series) and len(exog) == len(points)
-        return points[complete], complete, exog.index if labelled else pd.RangeIndex(len(points))
+        return points[complete], complete, labels_of(exog, len(points))
 
     def summary_frame(self) -> pd.DataFrame:
         """Return each covariate's bandwidth, its local slopes' quantiles, and its linear slope."""
@@ -210,8 +186,8 @@ class LocalPolynomialResults:
         covariates = self.surface.smoother.covariates
         figure, axes = panels(len(covariates), ax, sharey=True)
         for axis, covariate in zip(axes, covariates, strict=True):
-            x, _, band = self._section(covariate)
-            curves = band.curves(0, alpha)
+            x, _, (band, *_) = self._section(covariate)
+            curves = band.estimate, *band.limits(alpha)
             if covariate.levels is not None:
                 draw_levels(axis, covariate.levels, *curves)
             else:
@@ -234,24 +210,23 @@ class LocalPolynomialResults:
         smoother = self.surface.smoother
         if not self._numeric:
             raise ValueError("slopes need a numeric covariate, and this model has only factors")
-        rival = None if fit is None else self._rival(fit)
+        parametric = None if fit is None else self._fitted_by(fit)
         figure, axes = panels(len(smoother.numeric), ax)
         for k, (axis, position) in enumerate(zip(axes, smoother.numeric, strict=True)):
             covariate = smoother.covariates[position]
-            x, points, band = self._section(covariate)
-            curves = band.curves(1 + k, alpha)
-            draw_band(axis, x, *curves, label="local")
-            if rival is None:
+            x, points, (_, *bands) = self._section(covariate)
+            draw_band(axis, x, bands[k].estimate, *bands[k].limits(alpha), label="local")
+            if parametric is None:
                 axis.axhline(self._linear_slopes[k], color="C3", linestyle="--", label="linear")
             else:
-                slopes = self.surface.slopes(rival, points)[:, k]
+                slopes = self.surface.slopes(parametric, points)[:, k]
                 axis.plot(x, slopes, color="C3", linestyle="--", label="parametric")
             axis.set_xlabel(plot_text(covariate.name))
         axes[0].set_ylabel(plot_text(f"Slope of {self.response_name}"))
         axes[0].legend()
         return figure
 
-    def _rival(self, fit: Any) -> FloatArray:
+    def _fitted_by(self, fit: Any) -> FloatArray:
         record, response = read_fit(fit, need_covariates=False), self.surface.response
         if record.scale_name == "exceedance":
             raise ValueError(
@@ -265,7 +240,7 @@ class LocalPolynomialResults:
             )
         return record.fitted
 
-    def _section(self, along: Covariate) -> tuple[Any, FloatArray, Band]:
+    def _section(self, along: Covariate) -> tuple[Any, FloatArray, list[Band]]:
         """Vary one covariate, short of its sparse tails, with the others at a median or mode."""
         if along.level_count:
             x = np.arange(float(along.level_count))
@@ -277,7 +252,7 @@ class LocalPolynomialResults:
             x = np.linspace(low, high, _PLOT_POINTS)
         columns = (x if c is along else _typical(c) for c in self.surface.smoother.covariates)
         points = np.column_stack(np.broadcast_arrays(*columns))
-        return along.decode(x), points, self.surface.band(points)
+        return along.decode(x), points, self.surface.bands(points)[0]
 
 
 def _typical(covariate: Covariate) -> float:
@@ -287,6 +262,6 @@ def _typical(covariate: Covariate) -> float:
 
 
 def _scatter(values: np.ndarray, complete: BoolArray) -> Any:
-    full = np.full((len(complete), *values.shape[1:]), False if values.dtype == bool else np.nan)
+    full = np.full(len(complete), False if values.dtype == bool else np.nan)
     full[complete] = values
     return full

@@ -9,8 +9,8 @@ from functools import cache
 import numpy as np
 
 from statsmodels_zeta.core.arrays import FloatArray
-from statsmodels_zeta.smoothing.backfitting.system import Tables
-from statsmodels_zeta.smoothing.backfitting.terms import Term, half_width, make_smoother
+from statsmodels_zeta.smoothing.backfitting.basis import HatBasis
+from statsmodels_zeta.smoothing.backfitting.terms import AdditiveTerm, half_width, make_smoother
 from statsmodels_zeta.smoothing.kernels import Kernel
 
 # As shares of the range: fine steps where the fit changes fast, then on to a straight line.
@@ -30,15 +30,21 @@ class Candidates:
     """
 
     def __init__(
-        self, term: Term, tables: Tables, block: slice, degree: int, kernel: Kernel, most: float
+        self,
+        term: AdditiveTerm,
+        basis: HatBasis,
+        block: slice,
+        degree: int,
+        kernel: Kernel,
+        most: float,
     ) -> None:
         assert term.scale is not None
-        length, counts = term.scale[-1] - term.scale[0], tables.counts[block]
+        length, counts = term.scale[-1] - term.scale[0], basis.counts[block]
         step = np.median(np.diff(term.scale)) / length
         least = min(step * (0.6 if term.is_exact else _FEWEST_STEPS), most / 2, 0.5)
         shares = _SHARES[(least <= _SHARES) & (most >= _SHARES)]
         widths = shares * length / half_width(kernel)
-        self.tables, self.block, self.bandwidths = tables, block, widths
+        self.basis, self.block, self.bandwidths = basis, block, widths
         self.is_cramped = False
         self._coarse = [*range(0, len(widths) - 1, 3), len(widths) - 1]
         self._values = cache(
@@ -47,7 +53,7 @@ class Candidates:
 
     def flexible(self, most_edf: float) -> float:
         """Return a narrow bandwidth within ``most_edf`` degrees of freedom, or the widest."""
-        counts = self.tables.counts[self.block]
+        counts = self.basis.counts[self.block]
 
         def fits(k: int) -> bool:
             return bool(np.diag(self._values(k)) @ counts - 1 <= most_edf)
@@ -61,14 +67,14 @@ class Candidates:
         ``partial`` holds the sums that are smoothed, ``rest`` the sums of the response less the
         other fitted components, and ``noise`` the covariance of sums of errors.
         """
-        tables, block = self.tables, self.block
-        gram = tables.overlap[block, block] + np.diag(tables.counts[block])
+        basis, block = self.basis, self.block
+        gram = basis.overlap[block, block] + np.diag(basis.counts[block])
         # Narrow windows on a few distinct values all give one fit; rounding must not choose.
-        nudge = 1e-6 * np.trace(noise) / tables.bins.nobs
+        nudge = 1e-6 * np.trace(noise) / basis.nobs
 
         @cache
         def risk(k: int) -> float:
-            heights = tables.centred(self._values(k) @ partial, block)
+            heights = basis.centred(self._values(k) @ partial, block)
             optimism = np.vdot(self._values(k), noise)
             return float(heights @ (gram @ heights - 2 * rest) + _PENALTY * optimism - nudge * k)
 

@@ -8,14 +8,13 @@ component is then the local fit of its partial residuals.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from scipy.linalg import cho_solve, cholesky, eigh, lapack
 
 from statsmodels_zeta.core.arrays import FloatArray
-from statsmodels_zeta.smoothing.backfitting.bins import Bins
-from statsmodels_zeta.smoothing.backfitting.terms import Smoother
+from statsmodels_zeta.smoothing.backfitting.basis import HatBasis
+from statsmodels_zeta.smoothing.backfitting.terms import TermSmoother
 
 _NEGLIGIBLE = 1e-9  # of a smoother's eigenvalues, which lie in [0, 1]
 _SINGULAR, _CONFOUNDED = 1e-8, 1e-5  # eigenvalues of the normal equations, whose diagonal is 1
@@ -23,32 +22,7 @@ _FEW_ROWS = 8
 
 
 @dataclass(frozen=True, eq=False)
-class Tables:
-    """All that backfitting needs of the covariates."""
-
-    bins: Bins
-
-    @cached_property
-    def _gram(self) -> FloatArray:
-        return self.bins.gram()
-
-    @cached_property
-    def counts(self) -> FloatArray:
-        """The rows at each node."""
-        return self._gram[self.bins.blocks[0]].sum(axis=0)
-
-    @cached_property
-    def overlap(self) -> FloatArray:
-        """B'B less the counts on its diagonal, which a term's own smoother accounts for."""
-        return self._gram - np.diag(self.counts)
-
-    def centred(self, heights: FloatArray, block: slice) -> FloatArray:
-        """Return one term's heights, shifted to have mean zero over the rows."""
-        return heights - self.counts[block] @ heights / self.bins.nobs
-
-
-@dataclass(frozen=True, eq=False)
-class Part:
+class TermMaps:
     """One term's maps from sums of partial residuals at its nodes."""
 
     block: slice
@@ -58,9 +32,11 @@ class Part:
     is_smooth: bool
 
 
-def make_part(tables: Tables, block: slice, smoother: Smoother | None, nodes: FloatArray) -> Part:
+def term_maps(
+    basis: HatBasis, block: slice, smoother: TermSmoother | None, nodes: FloatArray
+) -> TermMaps:
     """Return the maps of a smooth term or, without a smoother, of a linear term or a factor."""
-    counts = tables.counts[block]
+    counts = basis.counts[block]
     if smoother is None:
         projection = value = np.diag(1 / counts)
         slope = np.gradient(value, nodes, axis=0)
@@ -68,19 +44,19 @@ def make_part(tables: Tables, block: slice, smoother: Smoother | None, nodes: Fl
         projection, (value, slope) = smoother.projection(), smoother.estimates()
     # The constant belongs to the intercept.
     size = np.sqrt(counts)
-    scaled = (projection - 1 / tables.bins.nobs) * np.outer(size, size)
+    scaled = (projection - 1 / basis.nobs) * np.outer(size, size)
     factor, pivots, rank, _ = lapack.dpstrf(scaled, tol=_NEGLIGIBLE, lower=1)
     root = np.tril(factor)[np.argsort(pivots), :rank] / size[:, None]
-    return Part(block, root, value, slope, smoother is not None)
+    return TermMaps(block, root, value, slope, smoother is not None)
 
 
 class Backfit:
     """The linear map from sums of a centred response to the components of some of the terms."""
 
-    def __init__(self, tables: Tables, parts: Sequence[Part]) -> None:
-        self.tables, self.parts = tables, parts
+    def __init__(self, basis: HatBasis, parts: Sequence[TermMaps]) -> None:
+        self.basis, self.parts = basis, parts
         self._ends = np.cumsum([part.root.shape[1] for part in parts])[:-1]
-        self._coupling = np.hstack([tables.overlap[:, p.block] @ p.root for p in parts])
+        self._coupling = np.hstack([basis.overlap[:, p.block] @ p.root for p in parts])
         normal = self._reduced(self._coupling)
         normal[np.diag_indices_from(normal)] += 1
         self._factor, failure = lapack.dpotrf(normal, lower=1)
@@ -105,15 +81,15 @@ class Backfit:
         heights, slopes = np.zeros_like(partial), np.zeros_like(partial)
         for part in self.parts:
             block = part.block
-            heights[block] = self.tables.centred(part.value @ partial[block], block)
+            heights[block] = self.basis.centred(part.value @ partial[block], block)
             slopes[block] = part.slope @ partial[block]
         return heights, slopes
 
     def own_leverage(self) -> FloatArray:
         """Return the weight of a row at each node on its own component, beyond the intercept's."""
-        leverage = np.zeros(self.tables.bins.size)
+        leverage = np.zeros(self.basis.size)
         for part in self.parts:
-            leverage[part.block] = np.diag(part.value) - 1 / self.tables.bins.nobs
+            leverage[part.block] = np.diag(part.value) - 1 / self.basis.nobs
         return leverage
 
     def confounded(self) -> list[int]:
@@ -128,7 +104,7 @@ class Backfit:
             sharing = np.flatnonzero(sizes > 1e-3 * sizes.max()).tolist()
             largest = self.parts[int(sizes.argmax())]
             squares = (largest.root @ pieces[sizes.argmax()]) ** 2
-            counts = self.tables.counts[largest.block]
+            counts = self.basis.counts[largest.block]
             is_wide = (counts @ squares) ** 2 > _FEW_ROWS * (counts @ squares**2)
             if is_wide or not any(self.parts[k].is_smooth for k in sharing):
                 found.update(sharing)

@@ -21,7 +21,7 @@ _DEPENDENT = 1e-14  # the share of a power's square below which it adds nothing 
 
 
 @dataclass(frozen=True, eq=False)
-class Term:
+class AdditiveTerm:
     """The values at which a component is held. It is linear in between.
 
     Attributes
@@ -43,16 +43,18 @@ class Term:
     is_adaptive: bool = False
 
 
-def smooth_term(distinct: FloatArray, scale: FloatArray, count: int, is_adaptive: bool) -> Term:
+def smooth_term(
+    distinct: FloatArray, scale: FloatArray, count: int, is_adaptive: bool
+) -> AdditiveTerm:
     """Pick at most ``count`` of the sorted values, evenly on ``scale``, with both ends of gaps."""
     if len(distinct) <= count:
-        return Term(distinct, scale, True, is_adaptive)
+        return AdditiveTerm(distinct, scale, True, is_adaptive)
     targets = np.linspace(scale[0], scale[-1], count)
     above = scale.searchsorted(targets).clip(1, len(scale) - 1)
     is_gap = scale[above] - scale[above - 1] > targets[1] - targets[0]
     nearest = above - (targets - scale[above - 1] < scale[above] - targets)
     chosen = np.unique(np.concatenate([nearest, above[is_gap], above[is_gap] - 1]))
-    return Term(distinct[chosen], scale[chosen], False, is_adaptive)
+    return AdditiveTerm(distinct[chosen], scale[chosen], False, is_adaptive)
 
 
 def adaptive_scale(distinct: FloatArray) -> FloatArray:
@@ -92,7 +94,7 @@ def half_width(kernel: Kernel) -> float:
 
 
 @dataclass(frozen=True, eq=False)
-class Smoother:
+class TermSmoother:
     """A local polynomial with weights that integrate to one for every row, even near an end."""
 
     nodes: FloatArray
@@ -119,8 +121,8 @@ class Smoother:
 
 
 def make_smoother(
-    term: Term, counts: FloatArray, bandwidth: float, degree: int, kernel: Kernel
-) -> Smoother:
+    term: AdditiveTerm, counts: FloatArray, bandwidth: float, degree: int, kernel: Kernel
+) -> TermSmoother:
     """Return the term's smoother. Gaps are shortened until each window can carry the fit."""
     assert term.scale is not None
     replicated = np.minimum(counts[1:], counts[:-1]) >= _REPLICATED
@@ -134,7 +136,7 @@ def make_smoother(
     totals = weights.sum(axis=0)
     weights /= totals
     nodes = as_floats(term.nodes - term.nodes[len(counts) // 2])
-    return Smoother(nodes, as_floats(counts), degree, kernel, position, grid, weights, totals)
+    return TermSmoother(nodes, as_floats(counts), degree, kernel, position, grid, weights, totals)
 
 
 @compiled

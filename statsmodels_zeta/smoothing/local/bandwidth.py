@@ -12,16 +12,15 @@ from statsmodels_zeta.core.arrays import FloatArray, IntArray, as_floats
 from statsmodels_zeta.core.checks import check_choice
 from statsmodels_zeta.core.compute import serial_blas
 from statsmodels_zeta.core.errors import LimitError
-from statsmodels_zeta.core.ties import find_copies
-from statsmodels_zeta.smoothing.local.bandwidth_criteria import MOST_FOLDS, Criterion, Sample, Score
-from statsmodels_zeta.smoothing.local.cells import (
-    Cells,
-    centroids,
-    collapse,
-    label_rows,
-    merge_nearby,
-    spread,
+from statsmodels_zeta.core.ties import find_copies, label_rows
+from statsmodels_zeta.smoothing.binning import merge_in_boxes
+from statsmodels_zeta.smoothing.local.bandwidth_criteria import (
+    MOST_FOLDS,
+    Criterion,
+    Score,
+    SearchSample,
 )
+from statsmodels_zeta.smoothing.local.cells import Cells, collapse, spread
 from statsmodels_zeta.smoothing.local.paths import EXACT, ROUGH, check_cost, pair_cost
 from statsmodels_zeta.smoothing.local.smoother import LocalSmoother
 from statsmodels_zeta.smoothing.local.terms import Request, term_count
@@ -108,12 +107,12 @@ def _sample(
     response: FloatArray,
     folds: IntArray | None,
     observed: FloatArray | None,
-) -> Sample:
+) -> SearchSample:
     cells = smoother.cells
     weights = np.ones(len(response)) if smoother.weights is None else smoother.weights
     if folds is not None:
         folds = np.unique(folds, return_inverse=True)[1] % MOST_FOLDS
-    sample = Sample(cells, response, weights, folds)
+    sample = SearchSample(cells, response, weights, folds)
     if observed is not None and (copies := find_copies(smoother.columns, observed)) is not None:
         first, mass = (
             np.unique(copies, return_index=True)[1],
@@ -127,7 +126,7 @@ def _sample(
     return sample
 
 
-def _subset(sample: Sample, rows: IntArray) -> Sample:
+def _subset(sample: SearchSample, rows: IntArray) -> SearchSample:
     return sample.rows(rows, collapse(sample.cells.points[:, sample.cells.codes[rows]]))
 
 
@@ -159,12 +158,14 @@ class _Search:
         bandwidth[smoother.factors] = odds / (1 + odds) * (odds > 1.001 * _LEAST_ODDS)
         return bandwidth
 
-    def on_boxes(self, sample: Sample, boxes: int) -> Selection:
+    def on_boxes(self, sample: SearchSample, boxes: int) -> Selection:
         """Search with nearby rows merged, in finer boxes if the best window spans only a few."""
         cells, dimension = sample.cells, self.dimension
         while cells.points.shape[1] > 2 * boxes:
-            labels, side = merge_nearby(cells.points, self.spreads, boxes)
-            merged = collapse(centroids(cells.points, cells.total(None), labels, dimension))
+            labels, centres, _, side = merge_in_boxes(
+                cells.points, cells.total(None), self.spreads, boxes
+            )
+            merged = collapse(centres)
             coarse = sample._replace(cells=Cells(merged.points, merged.codes[labels][cells.codes]))
             position, score = self.minimise(coarse, 1.5 * side)
             if position[:dimension].min() > log((1 + 2 / dimension) * side) or boxes > 5e4:
@@ -172,7 +173,7 @@ class _Search:
             boxes *= 4
         return self.run(sample)
 
-    def on_subset(self, sample: Sample) -> Selection:
+    def on_subset(self, sample: SearchSample) -> Selection:
         """Search on evenly spaced cells, and shrink the result at the rate that theory gives."""
         count = sample.cells.points.shape[1]
         share = min(1.0, sqrt(_MOST_COST / self.pair_cost) / count)
@@ -184,11 +185,11 @@ class _Search:
         position += rates * log(share) * (position < self.top - 0.1)
         return Selection(self.bandwidth(position), score)
 
-    def run(self, sample: Sample) -> Selection:
+    def run(self, sample: SearchSample) -> Selection:
         position, score = self.minimise(sample)
         return Selection(self.bandwidth(position), score)
 
-    def minimise(self, sample: Sample, least: float = 0.0) -> tuple[FloatArray, float]:
+    def minimise(self, sample: SearchSample, least: float = 0.0) -> tuple[FloatArray, float]:
         """Scan a common multiple for the best valley, then descend in it."""
         points, smoother, dimension = sample.cells.points, self.smoother, self.dimension
         exact = not least and points.shape[1] ** 2 * self.pair_cost <= _EXACT_COST

@@ -18,7 +18,7 @@ _MOST_DOUBLINGS = 3
 _MOST_SEPARATE_ROWS = 5000
 
 
-class Sample(NamedTuple):
+class SearchSample(NamedTuple):
     """The rows on which a window is judged."""
 
     cells: Cells
@@ -26,10 +26,10 @@ class Sample(NamedTuple):
     weights: FloatArray
     folds: IntArray | None
 
-    def rows(self, chosen: IntArray, cells: Cells) -> "Sample":
+    def rows(self, chosen: IntArray, cells: Cells) -> "SearchSample":
         """Return the chosen rows, whose cells are ``cells``."""
         folds = None if self.folds is None else self.folds[chosen]
-        return Sample(cells, self.response[chosen], self.weights[chosen], folds)
+        return SearchSample(cells, self.response[chosen], self.weights[chosen], folds)
 
 
 class Score(NamedTuple):
@@ -48,7 +48,9 @@ class Criterion:
     one plane through all the data, plus three times the mean squared error of the others.
     """
 
-    def __init__(self, sample: Sample, rule: str, degree: int, dimension: int, accuracy: Accuracy):
+    def __init__(
+        self, sample: SearchSample, rule: str, degree: int, dimension: int, accuracy: Accuracy
+    ):
         cells, response, weights, folds = sample
         self.rule, self.count = rule, len(response)
         weights = weights / weights.mean()

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from statsmodels_zeta.core.arrays import FloatArray, IntArray, as_floats
-from statsmodels_zeta.core.ties import label_rows
+from statsmodels_zeta.smoothing.binning import merge_in_boxes
 
 
 class Cells(NamedTuple):
@@ -54,31 +54,9 @@ def spread(values: FloatArray) -> float:
 
 
 def merge_nearby(points: FloatArray, spreads: FloatArray, most: int) -> tuple[IntArray, float]:
-    """Label points by the finest boxes of which about ``most`` are occupied.
-
-    Returns the labels and the side of a box, as a multiple of ``spreads``. The rows of ``points``
-    past those are factors, whose levels stay apart.
-    """
-    dimension = len(spreads)
-    sample = points[:, :: points.shape[1] // max(4 * most, 8192) + 1]
-    if label_rows(sample).max() < most and (distinct := label_rows(points)).max() < most:
-        return distinct, 0.0
-    origin = points[:dimension].mean(axis=1, keepdims=True)
-
-    def labels(at: FloatArray, side: float) -> IntArray:
-        boxes = np.floor((at[:dimension] - origin) / (side * spreads[:, None]) + 0.5)
-        return label_rows([*boxes, *at[dimension:]])
-
-    side = 4 / most ** (1 / dimension)
-    for _ in range(12):
-        load = (labels(sample, side).max() + 1) / most
-        if 0.6 < load < 1.2:
-            break
-        side *= min(2, (load / 0.9) ** (1 / dimension))
-    # Rare values that the sample missed may occupy many more.
-    while (found := labels(points, side)).max() > 3 * most and side < 100:
-        side *= 1.5
-    return found, side
+    """Return the labels and the side of :func:`merge_in_boxes`."""
+    boxes = merge_in_boxes(points, np.ones(points.shape[1]), spreads, most)
+    return boxes.labels, boxes.side
 
 
 def centroids(points: FloatArray, mass: FloatArray, labels: IntArray, dimension: int) -> FloatArray:

@@ -24,7 +24,7 @@ def direct_sums(points: FloatArray, request: Request, targets: FloatArray) -> Su
     """Take the sums of ``request`` over ``points``, which are sorted along their first axis."""
     window, counts = request.window, request.counts
     terms = monomials(window.dimension, max(request.orders))
-    moments = np.zeros((counts.sum(), targets.shape[1]))
+    moments = np.zeros((request.width, targets.shape[1]))
     _add_pairs(
         points,
         request.values,

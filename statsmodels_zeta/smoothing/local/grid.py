@@ -5,27 +5,32 @@ result is still a weighted least-squares fit: it reproduces polynomials, and see
 """
 
 from collections.abc import Callable
-from functools import lru_cache
+from functools import lru_cache, partial
 from math import ceil, sqrt
 
 import numpy as np
+from scipy.linalg import toeplitz
 
-from statsmodels_zeta.core.arrays import FloatArray, IntArray, as_ints
-from statsmodels_zeta.core.compute import compiled
+from statsmodels_zeta.core.arrays import FloatArray
+from statsmodels_zeta.core.compute import row_blocks, thread_map
+from statsmodels_zeta.smoothing.binning import Bins
 from statsmodels_zeta.smoothing.kernels import Kernel
 from statsmodels_zeta.smoothing.local.solve import recentre
 from statsmodels_zeta.smoothing.local.terms import Request, Sums, monomials
 
+_ROW_BLOCK, _NODE_BLOCK, _CACHED_ENTRIES = 8192, 64, 2**17
 
+
+@lru_cache
 def nodes_per_width(kernel: Kernel, resolution: float) -> int:
     """Return the grid steps in one bandwidth that match ``resolution`` steps of Epanechnikov's."""
     # The Gaussian has no corner, which is where interpolation errs most.
     return ceil(resolution * (1 / 3 if kernel.is_gaussian else sqrt(0.2) / kernel.sd) - 1e-9)
 
 
-def grid_shape(extent: FloatArray, steps: int) -> IntArray:
+def grid_shape(extent: FloatArray, steps: int) -> tuple[int, ...]:
     """Return the nodes along each axis of a box whose ``extent`` is given in bandwidths."""
-    return as_ints(np.minimum(extent * steps, 1e6)) + 2
+    return tuple(int(min(side * steps, 1e6)) + 2 for side in extent.tolist())
 
 
 def grid_sums(
@@ -35,20 +40,17 @@ def grid_sums(
     window, counts, units = request.window, request.counts, request.units
     steps = nodes_per_width(window.kernel, resolution)
     shape = grid_shape((high - low) / window.widths, steps)
-    strides = as_ints(np.cumprod([1, *shape[:0:-1]])[::-1])
-    layout = (low, steps / window.widths, strides)
+    place = partial(Bins.on_grid, low=low, step=window.widths / steps, shape=shape)
     middle = (low + high) / 2
-    terms = monomials(window.dimension, max(request.orders))
-    grid = np.zeros((shape.prod(), counts.sum()))
-    _spread(points, request.values, counts, middle, units, terms.parents, terms.axes, *layout, grid)
-    for size, stride in zip(shape, strides, strict=True):
-        lines = grid.reshape(-1, size, stride * counts.sum())
-        grid = (_weights(window.kernel, steps, size) @ lines).reshape(grid.shape)
+    grid = np.zeros((request.width, *shape))
+    for rows in row_blocks(points.shape[1], _ROW_BLOCK):
+        offsets = (points[:, rows] - middle[:, None]) / units[:, None]
+        place(points[:, rows]).spread(_times_monomials(request, rows, offsets), out=grid)
+    _convolve(grid, _taps(window.kernel, steps))
     lever = float(np.max((high - low) / units)) / 2
 
     def at(targets: FloatArray) -> Sums:
-        moments = np.empty((grid.shape[1], targets.shape[1]))
-        _gather(targets, *layout, grid, moments)
+        moments = place(targets).gather(grid)
         offsets = (targets - middle[:, None]) / units[:, None]
         for order, stop, count in zip(request.orders, counts.cumsum(), counts, strict=True):
             recentre(moments[stop - count : stop], offsets, order)
@@ -57,9 +59,45 @@ def grid_sums(
     return at
 
 
-def _weights(kernel: Kernel, steps: int, size: int) -> FloatArray:
-    taps, lags = _taps(kernel, steps), np.arange(size)
-    return taps[np.minimum(lags, len(taps) - 1)][np.abs(lags[:, None] - lags)]
+def _times_monomials(request: Request, rows: slice, offsets: FloatArray) -> FloatArray:
+    """Return each value of the request times each of its monomials, for some rows."""
+    terms = monomials(len(offsets), max(request.orders))
+    entries, first = np.empty((request.width, offsets.shape[1])), 0
+    for values, count in zip(request.values, request.counts.tolist(), strict=True):
+        entries[first] = values[rows]
+        for k in range(1, count):
+            np.multiply(
+                entries[first + terms.parents[k]], offsets[terms.axes[k]], entries[first + k]
+            )
+        first += count
+    return entries
+
+
+def _convolve(grid: FloatArray, taps: FloatArray) -> None:
+    """Convolve each table in place along every axis, as products with a banded matrix.
+
+    Unlike an FFT, this leaves the sums of an empty window exactly 0.
+    """
+    longest, reach = max(grid.shape[1:]), len(taps) - 2
+    matrix = toeplitz(np.append(taps, np.zeros(longest))[:longest])
+
+    def smooth(part: slice) -> None:
+        source, spare = grid[part], np.empty_like(grid[part])
+        for size in grid.shape[:0:-1]:
+            # Each pass smooths the last axis, and moves it to the front.
+            lines = source.reshape(len(source), -1, size).transpose(0, 2, 1)
+            smoothed = spare.reshape(lines.shape)
+            for block in row_blocks(size, _NODE_BLOCK):
+                near = slice(max(block.start - reach, 0), min(block.stop + reach, size))
+                np.matmul(matrix[block, near], lines[:, near], out=smoothed[:, block])
+            source, spare = spare, source
+        if grid.ndim % 2 == 0:
+            grid[part] = source
+
+    if grid[0].ndim == 1:
+        grid[:] = grid @ matrix
+    else:
+        thread_map(smooth, row_blocks(len(grid), _CACHED_ENTRIES // grid[0].size + 1))
 
 
 @lru_cache
@@ -82,77 +120,3 @@ def _taps(kernel: Kernel, steps: int) -> FloatArray:
             taps[last] -= excess @ taps / excess[last]
             taps[0] = (3 * kernel.peak * (sides @ taps) / steps - taps[1]) / 2
     return taps / ((2 * taps[0] + taps[1]) / 3)
-
-
-@compiled
-def _corners(
-    points: FloatArray,
-    j: int,
-    low: FloatArray,
-    scales: FloatArray,
-    strides: IntArray,
-    nodes: IntArray,
-    shares: FloatArray,
-) -> None:
-    nodes[0], shares[0] = 0, 1.0
-    for axis in range(len(low)):
-        position = (points[axis, j] - low[axis]) * scales[axis]
-        # Rounding must not carry a point on the far edge past the last cell.
-        cell = int(position * (1 - 1e-12))
-        share, done = position - cell, 1 << axis
-        for corner in range(done):
-            nodes[corner] += cell * strides[axis]
-            nodes[done + corner] = nodes[corner] + strides[axis]
-            shares[done + corner] = shares[corner] * share
-            shares[corner] *= 1 - share
-
-
-@compiled
-def _spread(
-    points: FloatArray,
-    values: FloatArray,
-    counts: IntArray,
-    middle: FloatArray,
-    units: FloatArray,
-    parents: IntArray,
-    axes: IntArray,
-    low: FloatArray,
-    scales: FloatArray,
-    strides: IntArray,
-    grid: FloatArray,
-) -> None:
-    nodes, shares = np.empty(1 << len(low), np.int64), np.empty(1 << len(low))
-    z, entries = np.empty(len(low)), np.empty(grid.shape[1])
-    for j in range(points.shape[1]):
-        for axis in range(len(low)):
-            z[axis] = (points[axis, j] - middle[axis]) / units[axis]
-        first = 0
-        for channel in range(len(values)):
-            entries[first] = values[channel, j]
-            for k in range(1, counts[channel]):
-                entries[first + k] = entries[first + parents[k]] * z[axes[k]]
-            first += counts[channel]
-        _corners(points, j, low, scales, strides, nodes, shares)
-        for corner in range(len(nodes)):
-            node, share = np.uint64(nodes[corner]), shares[corner]
-            for k in range(len(entries)):
-                grid[node, k] += share * entries[k]
-
-
-@compiled
-def _gather(
-    targets: FloatArray,
-    low: FloatArray,
-    scales: FloatArray,
-    strides: IntArray,
-    grid: FloatArray,
-    moments: FloatArray,
-) -> None:
-    nodes, shares = np.empty(1 << len(low), np.int64), np.empty(1 << len(low))
-    for t in range(targets.shape[1]):
-        _corners(targets, t, low, scales, strides, nodes, shares)
-        for k in range(len(moments)):
-            total = 0.0
-            for corner in range(len(nodes)):
-                total += shares[corner] * grid[np.uint64(nodes[corner]), k]
-            moments[k, t] = total

@@ -6,6 +6,7 @@ Costs are rough nanoseconds, computed from sizes alone, so the choice is the sam
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from math import prod
 from typing import NamedTuple
 
 import numpy as np
@@ -56,8 +57,7 @@ ROUGH = Accuracy(3e5, (12, 8, 6, 4), 0.0)
 def pair_cost(requests: Sequence[Request]) -> float:
     """Return the cost of exact sums for one pair of rows within reach of each other."""
     return sum(
-        1.5 + 0.15 * request.counts.sum() + 4 * request.window.kernel.is_gaussian
-        for request in requests
+        1.5 + 0.15 * request.width + 4 * request.window.kernel.is_gaussian for request in requests
     )
 
 
@@ -120,7 +120,7 @@ class _Job:
 
     @property
     def width(self) -> int:
-        return sum(int(request.counts.sum()) for request in self.requests)
+        return sum(request.width for request in self.requests)
 
     def direct_cost(self) -> float:
         step = len(self.positions) // 64 + 1
@@ -222,10 +222,10 @@ def _plan_grid(
     kernel = job.requests[-1].window.kernel
     for resolution in accuracy.resolutions:
         shape = grid_shape(extent, nodes_per_width(kernel, resolution))
-        entries = shape.prod(dtype=float) * job.width
+        entries = prod(shape) * job.width
         most = max(_MOST_GRID_ENTRIES, _SMALL_GRID_NODES * job.width)
-        if shape.max() <= _MOST_NODES and entries <= most:
-            cost = 2e5 + entries * (3 + 0.05 * shape.sum())
+        if max(shape) <= _MOST_NODES and entries <= most:
+            cost = 2e5 + entries * (3 + 0.05 * sum(shape))
             if cost < 3 * row_cost + accuracy.exact_cost / 4:
                 break
     return resolution, cost

@@ -19,7 +19,7 @@ def running_sums(points: FloatArray, request: Request, targets: FloatArray) -> S
     kernel, width = request.window.kernel, request.window.widths[0]
     coefficients, count = kernel.coefficients, targets.shape[1]
     lengths = request.counts + (len(coefficients) - 1)
-    moments = np.zeros((request.counts.sum(), count))
+    moments = np.zeros((request.width, count))
     powers, offsets, lever = np.empty((lengths.sum(), count)), np.empty((1, count)), np.zeros(count)
     for side in (_LEFT, _RIGHT) if kernel.inner % 2 else (_WHOLE,):
         signed = coefficients * (side or 1) ** np.arange(len(coefficients))

@@ -30,26 +30,32 @@ class LocalFit:
 
     Attributes
     ----------
-    fitted : ndarray
-        Shaped like the response: a column for each, if there were several.
+    outputs : ndarray
+        The second axis holds the level, and then any slopes. A third runs over several responses.
     leverage : ndarray
         The weight of a row's own response in its fit. At a new point, the odds of the leverage
         that a row of weight 1 would have there.
     widened : ndarray of bool
         Where the window's rows did not fix the fit or a slope, so that it was doubled until they
         did. The fit at a row of the data is always fixed.
-    slopes : ndarray or None
-        The second axis runs over the numeric covariates.
-    variance, slope_variance : ndarray or None
-        Σ_j w_j(x)² s_j for the ``variances`` s that were given.
+    variances : ndarray or None
+        Of each output: Σ_j w_j(x)² s_j for the ``variances`` s that were given.
     """
 
-    fitted: FloatArray
+    outputs: FloatArray
     leverage: FloatArray
     widened: BoolArray
-    slopes: FloatArray | None = None
-    variance: FloatArray | None = None
-    slope_variance: FloatArray | None = None
+    variances: FloatArray | None
+
+    @property
+    def fitted(self) -> FloatArray:
+        """The level, with a column for each response if there were several."""
+        return self.outputs[:, 0]
+
+    @property
+    def slopes(self) -> FloatArray:
+        """The slopes, if they were asked for; the second axis runs over the numeric covariates."""
+        return self.outputs[:, 1:]
 
 
 class Estimates(NamedTuple):
@@ -164,15 +170,11 @@ class LocalSmoother:
         found.values[0] += centres
         codes = targets.codes
         values = np.moveaxis(found.values.take(codes, axis=2), 2, 0)
-        values = values if response.ndim > 1 else values[:, :, 0]
-        spread = None if noise is None else found.variances.take(codes, axis=1).T
         return LocalFit(
-            fitted=values[:, 0],
+            outputs=values if response.ndim > 1 else values[:, :, 0],
             leverage=found.gain[codes] * (weights if at is None else 1.0),
             widened=widened[codes],
-            slopes=values[:, 1:] if slopes else None,
-            variance=None if spread is None else spread[:, 0],
-            slope_variance=spread[:, 1:] if slopes and spread is not None else None,
+            variances=None if noise is None else found.variances.take(codes, axis=1).T,
         )
 
     def density(self, bandwidth: ArrayLike) -> FloatArray:

@@ -14,7 +14,7 @@ _ROUNDING = 1e-13
 _BATCH = 128
 
 
-class Solution(NamedTuple):
+class InverseRows(NamedTuple):
     """Leading rows of each window's inverse moment matrix.
 
     Attributes
@@ -43,7 +43,7 @@ def _recentre(moments: FloatArray, offsets: FloatArray, steps: IntArray) -> None
             term[t] -= offset[t] * quotient[t]
 
 
-def solve(sums: Sums, dimension: int, degree: int, outputs: int) -> Solution:
+def solve(sums: Sums, dimension: int, degree: int, outputs: int) -> InverseRows:
     """Invert the moment matrices, dropping terms that a window's points cannot tell apart."""
     pairs = products(dimension, degree)
     count = len(sums.lever)
@@ -52,7 +52,7 @@ def solve(sums: Sums, dimension: int, degree: int, outputs: int) -> Solution:
     scratch = np.empty((len(pairs) + 3, len(pairs), _BATCH))
     degrees = monomials(dimension, degree).degrees
     _solve(sums.moments, sums.lever, pairs, degrees, scratch, rows, determined)
-    return Solution(rows, determined)
+    return InverseRows(rows, determined)
 
 
 @compiled

@@ -140,6 +140,11 @@ class Request(NamedTuple):
         """The number of sums for each row of ``values``."""
         return _counts(len(self.units), self.orders)
 
+    @property
+    def width(self) -> int:
+        """The number of sums in all."""
+        return sum(self.counts.tolist())
+
 
 @lru_cache
 def _counts(dimension: int, orders: tuple[int, ...]) -> IntArray:
