@@ -12,7 +12,9 @@ from statsmodels_zeta.adapters.rows import aligner_of, as_column, as_table
 from statsmodels_zeta.core.arrays import FloatArray, as_floats
 from statsmodels_zeta.core.records import Covariate, Rows
 
-_NUMBERS = {"floating", "integer", "mixed-integer-float", "decimal"}
+Found = tuple[tuple[Covariate, ...], tuple[str, ...]]  # covariates, and notes on them
+
+NUMBER_KINDS = {"floating", "integer", "mixed-integer-float", "decimal"}
 _TIMES = {"datetime", "datetime64", "date", "period"}
 _SCREEN = 64  # values looked at before a pass over all of them
 
@@ -33,7 +35,7 @@ def is_time(column: Any) -> bool:
 def is_text(column: Any) -> bool:
     """Whether a column holds labels other than those of a categorical."""
     if column.dtype == object:
-        return _object_kind(column) not in _NUMBERS | _TIMES | {"boolean"}
+        return _object_kind(column) not in NUMBER_KINDS | _TIMES | {"boolean"}
     return not (
         column.dtype.kind in "biufcmM"
         or isinstance(column.dtype, pd.CategoricalDtype | pd.PeriodDtype)
@@ -62,7 +64,7 @@ def as_numbers(name: str, values: Any) -> FloatArray:
         return as_floats(column)
     if pd.api.types.is_numeric_dtype(column.dtype) and column.dtype.kind != "c":
         return as_floats(column.to_numpy(dtype=float, na_value=np.nan))
-    if column.dtype.kind == "b" or _object_kind(column) in _NUMBERS | {"boolean"}:
+    if column.dtype.kind == "b" or _object_kind(column) in NUMBER_KINDS | {"boolean"}:
         return as_floats(np.where(pd.isna(column), np.nan, column))
     held = "complex numbers" if column.dtype.kind == "c" else "text"
     raise ValueError(
@@ -172,9 +174,7 @@ def make_covariate(name: str, values: Any, factor: bool = False) -> Covariate | 
     return covariate
 
 
-def make_covariates(
-    columns: Mapping[str, Any], factors: Collection[str] = ()
-) -> tuple[tuple[Covariate, ...], tuple[str, ...]]:
+def make_covariates(columns: Mapping[str, Any], factors: Collection[str] = ()) -> Found:
     """Return the covariates in ``columns`` (kept rows only), and a note on any constant ones."""
     made = {name: make_covariate(name, column, name in factors) for name, column in columns.items()}
     constant = [name for name, covariate in made.items() if covariate is None]

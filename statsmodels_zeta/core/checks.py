@@ -5,6 +5,10 @@ from difflib import get_close_matches
 from numbers import Integral, Real
 from typing import Any
 
+from statsmodels_zeta.core.errors import LimitError
+
+MOST_PARAMETERS = 3000
+
 
 def check_choice(name: str, value: Any, choices: Collection[str]) -> str:
     """Return the member of ``choices`` that ``value`` spells, in any case."""
@@ -37,3 +41,12 @@ def check_keys(name: str, mapping: Mapping[Any, Any], allowed: Collection[Any]) 
             hint = f" Did you mean {near[0]!r}?" if near else ""
             known = ", ".join(map(repr, allowed)) or "none"
             raise ValueError(f"{name} has the unknown key {key!r}; known keys: {known}.{hint}")
+
+
+def check_parameters(count: int, at_least: bool = False) -> None:
+    """Refuse a model that is too wide, before any work that grows with the square of its width."""
+    if count > MOST_PARAMETERS:
+        raise LimitError(
+            f"the model has {'at least ' * at_least}{count} parameters, and the limit is "
+            f"{MOST_PARAMETERS}; absorb fixed effects, as in 'y ~ x | firm + year'"
+        )

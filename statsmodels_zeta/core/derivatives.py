@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from statsmodels_zeta.core.arrays import FloatArray
+from statsmodels_zeta.core.probing import probing
 
 Function = Callable[[Any], Any]
 
@@ -31,17 +32,15 @@ class Derivatives(NamedTuple):
 def complex_step(function: Function, params: FloatArray) -> FloatArray | None:
     """Return the unchecked complex-step Jacobian, or None if complex numbers are refused."""
     columns = []
-    with warnings.catch_warnings(), np.errstate(all="ignore"):
+    with warnings.catch_warnings(), np.errstate(all="ignore"), probing("complex parameters"):
         warnings.simplefilter("ignore", np.exceptions.ComplexWarning)
         for index, value in enumerate(params.tolist()):
             step = _COMPLEX_STEP * abs(value) or _COMPLEX_STEP
             shifted = params.astype(complex)
             shifted[index] += 1j * step
-            try:
-                columns.append(np.asarray(function(shifted), dtype=complex).imag.ravel() / step)
-            except Exception:  # libraries refuse complex numbers with every kind of error
-                return None
-    return np.array(columns).T
+            columns.append(np.asarray(function(shifted), dtype=complex).imag.ravel() / step)
+        return np.array(columns).T
+    return None
 
 
 class _Trial(NamedTuple):

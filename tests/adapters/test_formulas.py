@@ -12,8 +12,9 @@ import statsmodels.formula
 import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose, assert_array_equal
 
+from statsmodels_zeta import from_curve_fit, from_predictions
 from statsmodels_zeta.adapters.fits.reading import read_fit
-from statsmodels_zeta.core.errors import NoCovariatesError
+from statsmodels_zeta.core.errors import LimitError, NoCovariatesError
 
 FORMULAIC = (
     getattr(getattr(statsmodels.formula, "options", None), "formula_engine", "") == "formulaic"
@@ -361,3 +362,25 @@ def test_columns_dropped_from_a_design(data, which):
     fit = read_fit(results)
     assert_allclose(fit.resid, results.resid)
     assert {c.name for c in fit.covariates} == {"g", "w", "x", "z"} - {which}
+
+
+def test_too_many_parameters_are_refused_before_any_work_on_them(monkeypatch):
+    y = np.random.default_rng(0).normal(size=20)
+    wide = np.broadcast_to(y[:, None], (20, 3001))
+    results = sm.regression.linear_model.OLSResults(sm.OLS(y, wide, hasconst=False), np.ones(3001))
+    labels = pd.DataFrame({"y": np.resize(y, 4000), "firm": np.arange(4000)})
+    monkeypatch.delattr(np.linalg, "eigh")
+    monkeypatch.setattr(sm.OLS, "from_formula", None)
+    for read in (
+        lambda: from_predictions(y, y / 2, y, jacobian=wide),
+        lambda: from_curve_fit(None, y, y, np.ones(3001)),
+        lambda: read_fit(results),
+        lambda: read_fit("y ~ C(firm)", labels),
+    ):
+        with pytest.raises(LimitError, match="the limit is 3000; absorb"):
+            read()
+
+
+def test_a_timestamp_in_brackets_is_a_trend(data):
+    expected = read_fit("y ~ g + (t + x):g", data.assign(t=data.index))
+    assert_allclose(read_fit("y ~ g + (day + x):g", data).resid, expected.resid, atol=1e-8)

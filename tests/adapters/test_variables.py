@@ -30,8 +30,8 @@ def test_bad_new_data(data):
     encode = read_formula("y ~ np.log(x) + g", data).encode
     for new, message in [
         ({"x": [1.0], "g": ["east"]}, "'g' has the level 'east'"),
-        ({"x": [1.0]}, "no column 'g'"),
-        ({"g": ["west"]}, "lacks a column of 'np.log"),
+        ({"x": [1.0]}, r"lacks the column\(s\) g"),
+        ({"g": ["west"]}, r"lacks the column\(s\) x"),
         (np.ones((4, 3)), r"needs 2 column\(s\) \(np.log\(x\), g\), received 3"),
     ]:
         with pytest.raises(ValueError, match=message):
@@ -66,3 +66,20 @@ def test_arrays(data):
         read_arrays(data.y, data.x[:5])
     with pytest.raises(ValueError, match="different indexes"):
         read_arrays(data.y, data.x.sort_values())
+
+
+@pytest.mark.parametrize(
+    ("term", "expected"),
+    [
+        ("I(x - x.mean())", lambda x: x - x.mean()),
+        ("I(x / x.iloc[0])", lambda x: x / x.iloc[0]),
+        ("center(np.log(x))", lambda x: np.log(x) - np.log(x).mean()),
+        ("np.exp(standardize(x, ddof=1))", lambda x: np.exp((x - x.mean()) / x.std())),
+        ("x.apply(lambda v: np.sqrt(v))", np.sqrt),
+    ],
+)
+def test_statistics_pass_over_missing_values_and_stay_fixed_on_new_data(data, term, expected):
+    data.loc[100, "x"] = np.nan
+    read = read_formula(f"y ~ {term}", data)
+    assert_allclose(read.covariates[0].values, expected(data.x).dropna())
+    assert_allclose(read.encode(data[5:8])[:, 0], expected(data.x)[5:8])

@@ -111,7 +111,7 @@ def test_predictions_derived_rows_and_refits(data):
     assert_allclose(bootstrap(fit, reps=49).bse / fit.bse, 1, atol=0.7)
     with pytest.raises(ValueError, match="level 'other', which the fit has not seen"):
         fit.predict({"conc": [1], "state": ["other"]})
-    with pytest.raises(ValueError, match="lacks the column state"):
+    with pytest.raises(ValueError, match=r"lacks the column\(s\) state"):
         fit.predict({"conc": [1]})
     with pytest.raises(ValueError, match="leaves conc, state"):
         fit.inverse_predict(100)

@@ -1,5 +1,6 @@
 """Formulas, functions and data as people write them."""
 
+import numba
 import numpy as np
 import pandas as pd
 import pytest
@@ -162,7 +163,7 @@ def test_later_changes_to_the_data_do_not_reach_the_fit(data):
         (DECAY, {"vary": {"c": "g"}}, "vary has the unknown key 'c'"),
         (DECAY, {"vary": ["a"]}, "must map parameters"),
         (DECAY, {"vary": {"a": "g"}, "bounds": {"a[c]": (0, 1)}}, r"unknown key 'a\[c\]'"),
-        (DECAY, {"weights": "z"}, "must not be negative"),
+        (DECAY, {"weights": "z"}, "not negative"),
         (DECAY, {"weights": [1, 2]}, "weights needs 80 values"),
         (DECAY, {"weights": [1] * 2 + [0] * 78}, "at least 3 complete rows"),
         (DECAY, {"bounds": {"c": (0, 1)}}, "unknown key 'c'"),
@@ -183,3 +184,25 @@ def test_bad_functions_and_options_are_explained(data):
         NonlinearModel(data.y, data.x, lambda x, a: a * x[1:], [1]).fit()
     with pytest.raises(ValueError, match="Did you mean 'maxlags'"):
         NonlinearModel(data.y, data.x, decay, START).fit(cov_type="HAC", cov_kwds={"maxlag": 2})
+
+
+def test_a_callers_array_goes_by_position_beside_a_shuffled_frame(data, expected):
+    data = data.sample(frac=1, random_state=0)
+    offset = data.x.to_numpy() - data.z.to_numpy()  # noqa: F841
+    fit = NonlinearModel.from_formula("y ~ a * exp(-b * (z + offset))", data, START).fit()
+    assert_allclose(fit.params, expected.params)
+
+
+def test_a_fault_in_the_function_is_not_taken_for_a_refusal(data):
+    def faulty(x, a, b):
+        return decay(x, a, b) if np.isrealobj(b) else undefined  # noqa: F821
+
+    with pytest.raises(NameError) as caught:
+        NonlinearModel(data.y, data.x, faulty, START).fit()
+    assert "complex parameters" in caught.value.__notes__[0]
+
+
+def test_a_function_compiled_for_floats_is_differenced(data, expected):
+    rate = numba.vectorize(["f8(f8, f8)"])(lambda x, b: np.exp(-b * x))
+    fit = NonlinearModel(data.y, data.x, lambda x, a, b: a * rate(x, b), START).fit()
+    assert_allclose(fit.params, expected.params)

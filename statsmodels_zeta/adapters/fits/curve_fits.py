@@ -12,10 +12,12 @@ import pandas as pd
 from scipy.linalg import cho_factor, cho_solve
 
 from statsmodels_zeta.adapters.columns import as_numbers, check_finite, named_columns
-from statsmodels_zeta.adapters.fits.drafts import Draft, finish, reads
+from statsmodels_zeta.adapters.fits.drafts import Draft, draft_of, finish, reads
 from statsmodels_zeta.adapters.fits.estimators import LeastSquares, product
-from statsmodels_zeta.adapters.fits.predictions import Sample, least_squares_fields, read_sample
+from statsmodels_zeta.adapters.fits.predictions import least_squares_fields, read_sample
+from statsmodels_zeta.adapters.observations import Observations
 from statsmodels_zeta.core.arrays import FloatArray, IntArray
+from statsmodels_zeta.core.checks import check_parameters
 from statsmodels_zeta.core.derivatives import differentiate
 from statsmodels_zeta.core.errors import UnsupportedFitError
 from statsmodels_zeta.core.records import MeanFit, Refit, Rows
@@ -53,12 +55,12 @@ class _CurveFit:
 
 
 def _curve_draft(
-    sample: Sample, fit: _CurveFit, names: Sequence[str], title: str, covariance: Any = None
+    sample: Observations, fit: _CurveFit, names: Sequence[str], title: str, covariance: Any = None
 ) -> Draft:
+    check_parameters(len(names))
     curve = fit.make_curve()
     with np.errstate(all="ignore"):
         fitted = np.array(curve(fit.params), dtype=float)
-    check_finite(sample.response_name, sample.response)
     check_finite(title, fitted)
     jacobian, exact = differentiate(curve, fit.params, try_complex=fit.takes_complex)
     estimator = LeastSquares(exog=jacobian, params=fit.params, index=fitted, weights=sample.weights)
@@ -73,7 +75,8 @@ def _curve_draft(
     held = np.isclose(fit.params, fit.bounds[0]) | np.isclose(fit.params, fit.bounds[1])
     bounded = replace(estimator, free=np.eye(len(names))[:, ~held]) if held.any() else estimator
     repeats = covariance is None and bounded.solves(sample.response)
-    return sample.draft(
+    return draft_of(
+        sample,
         fitted=fitted,
         jacobian=jacobian,
         params=fit.params,
@@ -124,7 +127,7 @@ def _lmfit(result: Any, data: Any) -> Draft:
     weights = result.weights
     weights = None if weights is None else np.broadcast_to(weights, observed.shape).ravel() ** 2
     best = np.ravel(result.best_fit)
-    sample = read_sample(observed.ravel(), columns, weights, data, [best])
+    sample = read_sample(observed.ravel(), columns, weights, data, best=best)
     names, kept = list(result.var_names), sample.rows.positions
     values, *bounds = np.array([[(p := result.params[n]).value, p.min, p.max] for n in names]).T
     make_curve = partial(_lmfit_curve, result.model, result.params, names, arguments, kept)

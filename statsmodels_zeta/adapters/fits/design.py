@@ -7,16 +7,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from statsmodels_zeta.core.checks import check_parameters
 from statsmodels_zeta.adapters.columns import as_numbers
 from statsmodels_zeta.adapters.fits.regressors import Regressors
 from statsmodels_zeta.adapters.formulas.engines import Term, read_terms
-from statsmodels_zeta.adapters.formulas.expressions import column_name
 from statsmodels_zeta.adapters.formulas.recovery import (
     Recovery,
     StaleFrameError,
     complete_in_formula,
     response_node,
 )
+from statsmodels_zeta.adapters.formulas.syntax import column_name
 from statsmodels_zeta.adapters.rows import (
     PANDAS,
     Aligner,
@@ -86,6 +87,8 @@ class Design(Regressors):
         The terms of the formula, if they are not where statsmodels usually keeps them.
     names : sequence, optional
         The names of the design's columns, if ``exog_names`` does not start with them.
+    context : mapping, optional
+        The caller's variables in the formula, which formulaic does not keep.
     """
 
     def __init__(
@@ -96,8 +99,9 @@ class Design(Regressors):
         arrays: tuple[Any, Any] | None = None,
         spec: Any = None,
         names: Sequence[Any] | None = None,
+        context: Mapping[str, Any] | None = None,
     ) -> None:
-        self.model = model
+        self.model, self._context = model, context
         self._keep = None if keep is None or keep.all() else np.flatnonzero(keep)
         if self._keep is not None and len(self._keep) == 0:
             raise ValueError("no row is left: every weight is zero, or a covariate is all missing")
@@ -106,6 +110,7 @@ class Design(Regressors):
             arrays = self.take(model.endog), self.take(exog)
         if np.size(arrays[0]) != len(arrays[1]):
             raise ValueError("the fit has several responses; fit them one at a time")
+        check_parameters(np.shape(arrays[1])[1])
         self.response = as_floats(arrays[0]).ravel()
         self.exog = np.asarray(arrays[1], dtype=float)
         self.names = _distinct_names((names or model.exog_names or [])[: self.exog.shape[1]])
@@ -114,8 +119,9 @@ class Design(Regressors):
         name = model.endog_names
         self.response_name = str(name[0] if isinstance(name, list) else name)
         self.model_name = type(model).__name__
-        kept = vars(model.data)
-        self._read_rows(data, spec or kept.get("model_spec") or kept.get("design_info"))
+        # statsmodels 0.15 renamed the second.
+        spec = spec or getattr(model.data, "model_spec", None)
+        self._read_rows(data, spec or getattr(model.data, "design_info", None))
 
     def take(self, values: Any) -> Any:
         """Return the rows that count of an array with one entry for each of the model's rows."""
@@ -160,7 +166,7 @@ class Design(Regressors):
     ) -> tuple[IntArray, int, list[Any]]:
         """Recover the variables from the fit's frame or, if that has changed, from ``data``."""
         columns = getattr(self.model.data.orig_exog, "columns", None)
-        terms = read_terms(spec, columns, vars(self.model.data).get("context"))
+        terms = read_terms(spec, columns, self._context)
         for table in [frame] if data is None or data is frame else [frame, as_table(data)]:
             length = _length(table, supplied)
             try:

@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
 
 from statsmodels_zeta.adapters.columns import (
+    Found,
     check_response,
     chosen_columns,
     listed,
@@ -16,14 +18,12 @@ from statsmodels_zeta.adapters.derived import find_derived
 from statsmodels_zeta.adapters.dummies import Dummies, merge_dummies
 from statsmodels_zeta.adapters.fits.estimators import sum_of_squares
 from statsmodels_zeta.adapters.fits.weighting import read_weights
-from statsmodels_zeta.adapters.formulas.bars import split_outside
-from statsmodels_zeta.adapters.formulas.expressions import has_lags
+from statsmodels_zeta.adapters.formulas.syntax import has_bar, has_lags
+from statsmodels_zeta.adapters.observations import Observations
 from statsmodels_zeta.core.arrays import FloatArray
 from statsmodels_zeta.core.errors import NoCovariatesError
 from statsmodels_zeta.core.projection import orthonormal_basis
 from statsmodels_zeta.core.records import Covariate, MeanFit
-
-Found = tuple[tuple[Covariate, ...], tuple[str, ...]]  # covariates, and notes on them
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +54,19 @@ class Draft:
     prefers_pearson: bool = False
     has_trials: bool = False
     observed: FloatArray | None = None
+
+
+def draft_of(sample: Observations, **fields: Any) -> Draft:
+    """Return the draft with these fields of :class:`MeanFit`; the sample supplies the rest."""
+    fit = MeanFit(
+        response=sample.response,
+        response_name=sample.response_name,
+        rows=sample.rows,
+        covariates=(),
+        weights=sample.weights,
+        **fields,
+    )
+    return Draft(fit, partial(make_covariates, sample.columns))
 
 
 Reader = Callable[[Any, Any], Draft]
@@ -131,7 +144,7 @@ def finish(draft: Draft, covariates: Any = None, need_covariates: bool = True) -
     """Turn a reader's draft into a record."""
     fit = replace(draft.fit, is_time_series=True) if has_lags(draft.fit.formula) else draft.fit
     fit = read_weights(fit, draft.has_trials)
-    if not fit.absorbed and len(split_outside(fit.formula or "", "|")) > 1:
+    if not fit.absorbed and has_bar(fit.formula):
         note = "The model read the bar in its formula as a logical or, and absorbed no effects."
         fit = replace(fit, notes=(*fit.notes, note))
     return with_covariates(replace(draft, fit=fit), covariates, need_covariates)

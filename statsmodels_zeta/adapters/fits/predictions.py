@@ -1,7 +1,6 @@
 """Any other model, from its fitted values."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -12,75 +11,41 @@ from statsmodels_zeta.adapters.columns import (
     as_numbers,
     check_finite,
     listed,
-    make_covariates,
     named_columns,
 )
 from statsmodels_zeta.adapters.fits.criteria import gaussian_criteria
-from statsmodels_zeta.adapters.fits.drafts import Draft, finish
+from statsmodels_zeta.adapters.fits.drafts import draft_of, finish
 from statsmodels_zeta.adapters.fits.estimators import LeastSquares
+from statsmodels_zeta.adapters.observations import Observations, name_of, observe
 from statsmodels_zeta.adapters.rows import (
     PANDAS,
+    Aligner,
     aligner_of,
     as_column,
-    complete_rows,
     make_rows,
     one_column,
 )
 from statsmodels_zeta.core.arrays import FloatArray
+from statsmodels_zeta.core.checks import check_parameters
+from statsmodels_zeta.core.projection import ColumnSpace
 from statsmodels_zeta.core.records import MeanFit, Refit, Rows
 
 
-@dataclass(frozen=True, eq=False)
-class Sample:
-    """A response and its covariates, on the rows that are complete and have a positive weight."""
-
-    response: FloatArray
-    response_name: str
-    columns: Mapping[str, Any]
-    weights: FloatArray | None
-    rows: Rows
-
-    def draft(self, **fields: Any) -> Draft:
-        """Return the draft with these fields of :class:`MeanFit`; the sample supplies the rest."""
-        fit = MeanFit(
-            response=self.response,
-            response_name=self.response_name,
-            rows=self.rows,
-            covariates=(),
-            weights=self.weights,
-            **fields,
-        )
-        return Draft(fit, partial(make_covariates, self.columns))
-
-
 def read_sample(
-    endog: Any, columns: Mapping[str, Any], weights: Any, data: Any, also: Sequence[Any] = ()
-) -> Sample:
-    """Copy the rows on which the response, ``columns``, ``weights`` and ``also`` are present."""
-    name = "y" if getattr(endog, "name", None) is None else str(endog.name)
-    response = as_numbers(name, one_column(name, endog))
-    labels = endog.index if isinstance(endog, PANDAS) else len(response)
-    aligner = aligner_of(make_rows(labels, tables=[data]))
+    endog: Any, columns: Mapping[str, Any], weights: Any, data: Any, **inputs: Any
+) -> Observations:
+    """Line ``columns`` up with the response, and keep the rows that have them and ``inputs``."""
+    aligner = _aligner(endog)
     columns = {key: aligner.column(repr(key), column) for key, column in columns.items()}
-    keep = complete_rows([response, *columns.values(), *also])
-    if weights is not None:
-        weights = as_numbers("weights", aligner.column("weights", weights))
-        if ((weights < 0) | np.isinf(weights))[keep].any():
-            raise ValueError("weights must be finite and not negative")
-        keep &= weights > 0
-    if not keep.any():
-        raise ValueError("no row is complete and has a positive weight")
-    return Sample(
-        response[keep],
-        name,
-        {key: column[keep] for key, column in columns.items()},
-        None if weights is None else weights[keep],
-        make_rows(labels, keep, [data, columns]),
-    )
+    return observe(name_of(endog), endog, columns, data, inputs=inputs, weights=weights)
+
+
+def _aligner(endog: Any) -> Aligner:
+    return aligner_of(make_rows(endog.index if isinstance(endog, PANDAS) else len(endog)))
 
 
 def least_squares_fields(
-    sample: Sample, estimator: LeastSquares, names: Sequence[str]
+    sample: Observations, estimator: LeastSquares, names: Sequence[str]
 ) -> dict[str, Any]:
     """Describe a fit that claims to be least squares, and say so if the residuals disagree."""
     for name, column in zip(names, estimator.exog.T, strict=True):
@@ -97,12 +62,9 @@ def least_squares_fields(
     if fields["notes"] or not estimator.is_ordinary:
         fields["sensitivity"] = estimator.sensitivity
     if rank < len(names):
-        size = np.abs(estimator.exog).max(axis=0)
-        directions = np.linalg.svd(
-            np.linalg.qr(estimator.exog / np.where(size, size, 1), mode="r")
-        )[2]
-        tangled = np.abs(directions[rank:]).max(axis=0) > 1e-4
-        fields["notes"] += (f"Redundant parameters: {listed(np.array(names)[tangled])}.",)
+        space = ColumnSpace(estimator.exog, estimator.precision)
+        tangled = np.array(names)[~space.estimable(np.eye(len(names)))]
+        fields["notes"] += (f"Redundant parameters: {listed(tangled)}.",)
     return fields
 
 
@@ -180,25 +142,21 @@ def from_predictions(
     >>> fit.nobs, [covariate.name for covariate in fit.covariates]
     (50, ['x'])
     """
-    everyone = make_rows(endog.index if isinstance(endog, PANDAS) else len(endog))
-    fitted = (
-        fitted.iloc[:, 0] if isinstance(fitted, pd.DataFrame) and fitted.shape[1] == 1 else fitted
-    )
-    mean = as_numbers("fitted", one_column("fitted", aligner_of(everyone).column("fitted", fitted)))
+    check_parameters(np.shape(jacobian)[1] if np.ndim(jacobian) == 2 else 1)
+    if isinstance(fitted, pd.DataFrame) and fitted.shape[1] == 1:
+        fitted = fitted.iloc[:, 0]
+    mean = as_numbers("fitted", one_column("fitted", _aligner(endog).column("fitted", fitted)))
     count = len(mean)
     slopes = np.empty((count, 0)) if jacobian is None else _matrix("jacobian", jacobian, count)
-    sample = read_sample(endog, named_columns(exog), weights, None, [mean, slopes])
+    sample = read_sample(endog, named_columns(exog), weights, None, index=mean, exog=slopes)
     kept, width = sample.rows.positions, slopes.shape[1]
-    check_finite(sample.response_name, sample.response)
-    check_finite("fitted", mean[kept])
+    check_finite("fitted", sample.inputs["index"])
     values = np.full(width, np.nan) if params is None else np.array(params, dtype=float).ravel()
     if len(values) != width:
         raise ValueError(f"params has {len(values)} values, but jacobian has {width} columns")
     labels = params.index if isinstance(params, pd.Series) else getattr(jacobian, "columns", None)
     names = tuple(map(str, [f"b{i + 1}" for i in range(width)] if labels is None else labels))
-    estimator = LeastSquares(
-        exog=slopes[kept], params=values, index=mean[kept], weights=sample.weights
-    )
+    estimator = LeastSquares(**sample.inputs, params=values, weights=sample.weights)
     fields: dict[str, Any] = {"sensitivity": estimator.sensitivity}
     if sensitivity is not None:
         matrix = _matrix("sensitivity", sensitivity, count)
@@ -209,7 +167,8 @@ def from_predictions(
         fields = least_squares_fields(sample, estimator, names)
     if refit is not None:
         fields["refit"] = partial(_refit_on_kept, refit, sample.rows)
-    draft = sample.draft(
+    draft = draft_of(
+        sample,
         fitted=estimator.index,
         jacobian=estimator.exog,
         params=values,

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from statsmodels_zeta.adapters.columns import joined, make_covariates
-from statsmodels_zeta.adapters.fits.drafts import Draft, Found
+from statsmodels_zeta.adapters.columns import Found, joined, make_covariates
+from statsmodels_zeta.adapters.fits.drafts import Draft
 from statsmodels_zeta.adapters.formulas.recovery import Recovery, StaleFrameError
 from statsmodels_zeta.core.arrays import FloatArray
 from statsmodels_zeta.core.compute import row_blocks

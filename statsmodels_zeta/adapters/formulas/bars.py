@@ -1,32 +1,37 @@
 """The effects after the bar of a formula such as ``y ~ x | firm + year``."""
 
-import ast
+import re
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from statsmodels_zeta.adapters.formulas.engines import as_python
-from statsmodels_zeta.adapters.formulas.expressions import column_name, parse, unquoted, unwrapped
+from statsmodels_zeta.adapters.formulas.syntax import (
+    column_name,
+    parse_or_none,
+    split_outside,
+    unquoted,
+    unwrapped,
+)
 from statsmodels_zeta.adapters.rows import Aligner
 
 
-def split_outside(text: str, marks: str) -> list[str]:
-    """Split at each of ``marks`` that is outside brackets and quotes."""
-    depth, cuts = 0, [-1]
-    for place, letter in enumerate(unquoted(text)):
-        depth += (letter in "([{") - (letter in ")]}")
-        if depth == 0 and letter in marks:
-            cuts.append(place)
-    return [text[a + 1 : b].strip() for a, b in zip(cuts, [*cuts[1:], None], strict=True)]
+def is_instrumented(formula: str) -> bool:
+    """Whether a formula has a first stage, as fixest or linearmodels writes one."""
+    after = split_outside(formula, "|")[1:]
+    in_brackets = re.search(r"\[[^]]*~", unquoted(formula))
+    return bool(in_brackets) or any(len(split_outside(part, "~")) > 1 for part in after)
+
+
+def split_bar(formula: str) -> tuple[str, str | None]:
+    """Return the regression, and the effects after its bar."""
+    regression, *rest = split_outside(formula, "|")
+    if len(rest) > 1:
+        raise ValueError(f"the formula takes one bar, as in 'y ~ x | a + b', received {formula!r}")
+    return regression, rest[0] if rest else None
 
 
 def _name(code: str, term: str) -> str:
-    try:
-        node: ast.expr | None = unwrapped(parse(as_python(code)))
-    except SyntaxError:
-        node = None
-    if (name := column_name(node)) is None:
+    if (name := column_name(unwrapped(parse_or_none(code)))) is None:
         raise ValueError(
             "each effect after the bar must be a column, or columns joined by ^, received "
             f"{term!r}. Put slopes before the bar, and write a logical or as I(a | b)"
@@ -41,9 +46,7 @@ def effect_columns(effects: str, aligner: Aligner) -> dict[str, Any]:
         names = [_name(code, term) for code in split_outside(term, "^:")]
         parts = [aligner.column("the formula", name) for name in names]
         if len(parts) > 1:
-            codes = pd.DataFrame(dict(enumerate(parts))).groupby(
-                list(range(len(parts))), observed=True
-            )
-            parts = [np.asarray(codes.ngroup())]
+            frame = pd.DataFrame(dict(enumerate(parts)))
+            parts = [frame.groupby(list(frame), observed=True).ngroup().to_numpy()]
         columns["^".join(names)] = parts[0]
     return columns

@@ -1,7 +1,5 @@
 """One view of the terms that patsy or formulaic made of a formula."""
 
-import builtins
-import re
 from collections import ChainMap
 from collections.abc import Callable, Collection, Mapping
 from copy import deepcopy
@@ -12,6 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from statsmodels_zeta.adapters.formulas.namespaces import caller_namespace
+from statsmodels_zeta.adapters.formulas.scopes import chained
+from statsmodels_zeta.adapters.formulas.syntax import quoted
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,7 +21,7 @@ class Factor:
     Attributes
     ----------
     code : str
-        As Python, with awkward names inside ``Q()``.
+        Awkward names are inside ``Q()`` or backticks.
     categorical : bool
     namespace : mapping
         Where names that are not columns are found.
@@ -45,9 +45,10 @@ class Term(NamedTuple):
     columns: slice
 
 
-def as_python(code: str) -> str:
-    """Rewrite formulaic's `quoted names` as calls of ``Q``."""
-    return re.sub(r"`([^`]*)`", lambda match: f"Q({match[1]!r})", code.strip())
+def as_array(values: Any) -> Any:
+    """Return what a transform gave, without formulaic's wrapper or its dict of columns."""
+    values = getattr(values, "__wrapped__", values)
+    return np.column_stack(list(values.values())) if isinstance(values, dict) else values
 
 
 def _evaluate_patsy(state: Mapping[str, Any], scope: Any) -> Any:
@@ -59,7 +60,7 @@ def _patsy_terms(info: Any) -> list[Term]:
         factor: Factor(
             factor.code,
             found.type == "categorical",
-            ChainMap(found.state["eval_env"].namespace, vars(builtins)),
+            chained(found.state["eval_env"].namespace),
             partial(_evaluate_patsy, found.state),
         )
         for factor, found in info.factor_infos.items()
@@ -73,23 +74,19 @@ def _patsy_terms(info: Any) -> list[Term]:
 def _evaluate_formulaic(code: str, spec: Any, scope: Any) -> Any:
     from formulaic.utils.stateful_transforms import stateful_eval
 
-    values = stateful_eval(code, scope, None, deepcopy(spec.transform_state), spec)
-    values = getattr(values, "__wrapped__", values)
-    return np.column_stack(list(values.values())) if isinstance(values, dict) else values
+    return as_array(stateful_eval(code, scope, None, deepcopy(spec.transform_state), spec))
 
 
 def _formulaic_terms(spec: Any, context: dict[str, Any]) -> list[Term]:
     from formulaic.transforms import TRANSFORMS
 
-    namespace: Any = ChainMap(context, caller_namespace(), TRANSFORMS, vars(builtins))  # type: ignore
+    namespace = chained(context, caller_namespace(), TRANSFORMS)
     factors = {}
     for factor, variables in spec.factor_variables.items():
-        code = factor.expr
-        if factor.eval_method.value == "lookup":
-            code = code if code.isidentifier() else f"Q({code!r})"
+        code = quoted(factor.expr) if factor.eval_method.value == "lookup" else factor.expr
         if factor.expr in spec.encoder_state:
             factors[factor] = Factor(
-                as_python(code),
+                code,
                 spec.encoder_state[factor.expr][0].value == "categorical",
                 namespace,
                 partial(_evaluate_formulaic, code, spec),

@@ -5,101 +5,23 @@ reaches across rows, such as a lag, is a variable of its own.
 """
 
 import ast
-import re
-from collections.abc import Iterator, Mapping
-from functools import lru_cache
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from statsmodels_zeta.adapters.columns import is_text
-from statsmodels_zeta.adapters.rows import PANDAS, as_column
-from statsmodels_zeta.core.arrays import IntArray
+from statsmodels_zeta.adapters.formulas.scopes import Scope
+from statsmodels_zeta.adapters.formulas.syntax import LAG_METHODS, callee, column_name, names_in
+from statsmodels_zeta.adapters.rows import as_column
+from statsmodels_zeta.core.probing import probing
 
-# Both lists only save time: other functions are tried on shuffled rows.
+# This list only saves time: other functions are tried on shuffled rows.
 _ROWWISE = {"I", "C", "bs", "cr", "cc", "te", "poly", "center", "standardize", "scale"}
-_ACROSS_ROWS = {"shift", "diff", "pct_change", "rolling", "ewm", "expanding", "cumsum"}
 # These summarise a column that is not itself a sensible covariate: a group, or a calendar date.
 _SUMMARIES = {"groupby", "dt"}
 _OPERATORS = (ast.BinOp, ast.UnaryOp, ast.BoolOp, ast.Compare, ast.List, ast.Tuple)
-_LAG_CALLS = "|".join(sorted(_ACROSS_ROWS | {"lag", "lead", "lagmat", "roll", "ediff1d"}))
-
-
-def unquoted(text: str) -> str:
-    """Blank out quoted names and strings. Everything else keeps its place."""
-    return re.sub(r"`[^`]*`|'[^']*'|\"[^\"]*\"", lambda match: " " * len(match[0]), text)
-
-
-def has_lags(formula: str | None) -> bool:
-    """Whether a formula calls for a lag, a difference or a running summary."""
-    return re.search(rf"\b({_LAG_CALLS})\(", unquoted(formula or "")) is not None
-
-
-@lru_cache(maxsize=1024)
-def parse(code: str) -> ast.expr:
-    """Return the syntax tree of an expression."""
-    return ast.parse(code, mode="eval").body
-
-
-def callee(node: ast.AST) -> str | None:
-    """Return the name of the plain function that ``node`` calls, if it does."""
-    return getattr(node.func, "id", None) if isinstance(node, ast.Call) else None
-
-
-def column_name(node: Any) -> str | None:
-    """Return the name in ``x`` or ``Q("x")``, and None for any other expression."""
-    if callee(node) == "Q" and isinstance(node.args[0], ast.Constant):
-        return str(node.args[0].value)
-    return node.id if isinstance(node, ast.Name) else None
-
-
-def unwrapped(node: Any) -> ast.expr:
-    """Return the ``x`` of ``C(x, ...)`` or ``I(x)``."""
-    return unwrapped(node.args[0]) if callee(node) in ("C", "I") and node.args else node
-
-
-class Scope(Mapping[str, Any]):
-    """Columns of the data, then other variables, on all rows or on some."""
-
-    def __init__(
-        self, table: Any, namespace: Mapping[str, Any], length: int, rows: IntArray | None = None
-    ) -> None:
-        self.table, self.namespace, self.length, self.rows = table, namespace, length, rows
-
-    def __getitem__(self, name: str) -> Any:
-        if name in self.table:
-            value = self.table[name]
-        else:
-            value = self.__getitem__ if name == "Q" else self.namespace[name]
-        if self.rows is None or not self.has_rows(value):
-            return value
-        return value.iloc[self.rows] if isinstance(value, PANDAS) else as_column(value)[self.rows]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self.table)
-
-    def __len__(self) -> int:
-        return len(self.table)
-
-    def has_rows(self, value: Any) -> bool:
-        """Whether ``value`` has an entry for each row of the data."""
-        shape = (
-            (len(value),)
-            if isinstance(value, list | tuple | range)
-            else getattr(value, "shape", ())
-        )
-        return isinstance(shape, tuple) and shape[:1] == (self.length,)
-
-    def on(self, rows: IntArray) -> "Scope":
-        """Return the same variables on ``rows``."""
-        return Scope(self.table, self.namespace, self.length, rows)
-
-    def evaluate(self, node: ast.expr) -> Any:
-        """Return the value of an expression."""
-        if (name := column_name(node)) is not None:
-            return self[name]
-        return eval(compile(ast.Expression(node), "<formula>", "eval"), {}, self)
 
 
 def _parts(node: Any) -> list[ast.expr]:
@@ -113,21 +35,19 @@ def _parts(node: Any) -> list[ast.expr]:
 
 def _is_rowwise(node: ast.expr, value: Any, scope: Scope) -> bool:
     """Whether shuffling the rows shuffles the value, and does no more."""
-    if any(getattr(part, "attr", None) in _ACROSS_ROWS | _SUMMARIES for part in ast.walk(node)):
+    if any(getattr(part, "attr", None) in LAG_METHODS | _SUMMARIES for part in ast.walk(node)):
         return False
     order = np.random.default_rng(0).permutation(scope.length)
-    try:
+    with probing("shuffled rows"):
         before, after = np.asarray(value)[order], np.asarray(scope.on(order).evaluate(node))
-    except Exception:  # the user's function may insist on sorted rows in any way it likes
-        return False
-    if before.dtype.kind == "f":
-        return np.allclose(before, after, rtol=1e-9, atol=1e-9 * np.nanstd(before), equal_nan=True)
-    return pd.DataFrame(before).equals(pd.DataFrame(after))
+        if before.dtype.kind == "f":
+            return np.allclose(before, after, 1e-9, 1e-9 * np.nanstd(before), equal_nan=True)
+        return pd.DataFrame(before).equals(pd.DataFrame(after))
+    return False
 
 
 def _columns_named(node: ast.expr, scope: Scope) -> set[str]:
-    names = (column_name(part) for part in ast.walk(node))
-    return {name for name in names if name is not None and name in scope.table}
+    return {name for name in names_in(node).variables if name in scope.table}
 
 
 def _is_difference(node: ast.expr, found: Mapping[str, Any], scope: Scope) -> bool:

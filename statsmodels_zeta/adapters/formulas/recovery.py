@@ -5,7 +5,6 @@ The fit holds the user's live frame, which may have been sorted or rescaled sinc
 
 import ast
 import re
-from collections import ChainMap
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from functools import partial
@@ -16,6 +15,7 @@ import numpy as np
 import pandas as pd
 
 from statsmodels_zeta.adapters.columns import (
+    Found,
     as_numbers,
     is_text,
     joined,
@@ -23,18 +23,21 @@ from statsmodels_zeta.adapters.columns import (
     make_covariates,
     refuse_numbers_as_text,
 )
-from statsmodels_zeta.adapters.fits.drafts import Found
-from statsmodels_zeta.adapters.formulas.engines import Factor, Term, as_python
-from statsmodels_zeta.adapters.formulas.expressions import (
-    Scope,
+from statsmodels_zeta.adapters.formulas.engines import Factor, Term
+from statsmodels_zeta.adapters.formulas.expressions import raw_variables
+from statsmodels_zeta.adapters.formulas.scopes import Scope, chained
+from statsmodels_zeta.adapters.formulas.syntax import (
     callee,
     column_name,
+    names_in,
     parse,
-    raw_variables,
+    parse_or_none,
+    sides,
     unwrapped,
 )
 from statsmodels_zeta.adapters.rows import as_column, complete_rows, spread_rows
 from statsmodels_zeta.core.arrays import FloatArray, IntArray
+from statsmodels_zeta.core.probing import REFUSALS, probing
 
 _CHECKED_ROWS = 1024  # of a transformed or categorical term; plain columns are checked whole
 
@@ -87,11 +90,15 @@ def _term_matches(term: Term, values: Sequence[Any], design: FloatArray) -> bool
     return _explained_within(cells, list(numbers.T), mixture)
 
 
-def response_node(formula: Any) -> ast.expr | None:
-    """Return the left-hand side of a formula as Python, if it can be read as such."""
-    with suppress(SyntaxError, AttributeError):
-        return parse(as_python(formula.partition("~")[0]))
-    return None
+def response_node(formula: str | None) -> ast.expr | None:
+    """Return the left-hand side of a formula, if it can be read as Python."""
+    return parse_or_none(sides(formula)[0])
+
+
+def _response_scope(terms: Sequence[Term], table: Any, length: int) -> Scope:
+    """Guess what the left-hand side could see, since the fit does not keep its functions."""
+    namespaces = (factor.namespace for term in terms for factor in term.factors)
+    return Scope(table, chained({"np": np}, *namespaces), length)
 
 
 def complete_in_formula(terms: Sequence[Term], formula: Any, table: Any, length: int) -> Any:
@@ -99,10 +106,9 @@ def complete_in_formula(terms: Sequence[Term], formula: Any, table: Any, length:
     factors = {factor for term in terms for factor in term.factors}
     with np.errstate(all="ignore"):
         columns = [_values(factor, Scope(table, factor.namespace, length)) for factor in factors]
-        if (node := response_node(formula)) is not None:
-            namespace: Any = ChainMap({"np": np}, *(f.namespace for f in factors))  # type: ignore
-            with suppress(NameError, KeyError):
-                columns.append(Scope(table, namespace, length).evaluate(node))
+    if (node := response_node(formula)) is not None:
+        with suppress(KeyError):
+            columns.append(_response_scope(terms, table, length).evaluate(node))
     return complete_rows([np.zeros(length), *columns])
 
 
@@ -168,21 +174,16 @@ class Recovery:
             return set()
         if (name := column_name(node)) is not None:
             return {name}
-        namespace: Any = ChainMap({"np": np}, *(f.namespace for t in terms for f in t.factors))  # type: ignore
-        try:
-            return set(raw_variables(node, Scope(self._table, namespace, self._length)))
-        except Exception:  # the fit does not keep the functions of its left-hand side
-            return {
-                name
-                for part in ast.walk(node)
-                if (name := column_name(part)) and name in self._table
-            }
+        with probing("the left-hand side"):
+            return set(raw_variables(node, _response_scope(terms, self._table, self._length)))
+        return {name for name in names_in(node).variables if name in self._table}
 
     def _scope(self, factor: Factor) -> Scope:
         return Scope(self._table, factor.namespace, self._length)
 
     def _read(self, term: Term) -> dict[str, Any]:
         label = ":".join(factor.code for factor in term.factors)
+        failure = None
         try:
             found = {}
             for factor in term.factors:
@@ -190,10 +191,11 @@ class Recovery:
             if found.keys() <= self._checked or self._matches(term, found):
                 return found
             cause = f"{label!r} no longer has the values that were fitted"
-        except Exception as error:  # the user's own code is run, on data that may have changed
+        except (*REFUSALS, NameError) as error:
+            failure = error
             cause = f"{label!r} can no longer be evaluated ({type(error).__name__}: {error})"
         if not any(factor.guessed for factor in term.factors):
-            raise StaleFrameError(cause)
+            raise StaleFrameError(cause) from failure
         if _effort(term) > 0:
             self._lost.append(label)
         self._numeric.update(self._names[term.columns])
@@ -231,7 +233,7 @@ class Recovery:
         rows = spread_rows(len(design), _CHECKED_ROWS)
         positions, design = self._positions[rows], design[rows]
         if len(rows) < len(self._positions):
-            with suppress(Exception):  # a lag or a mean needs all the rows
+            with probing("some of the rows"):  # a lag or a mean needs all the rows
                 values = [_values(f, self._scope(f).on(positions)) for f in term.factors]
                 if _term_matches(term, values, design):
                     return True
@@ -261,7 +263,7 @@ class Recovery:
 
 def _place(formula: Any, name: str) -> float:
     """Return where the right-hand side first mentions a variable, or infinity."""
-    mention = re.search(rf"(?<!\w){re.escape(name)}(?!\w)", str(formula).partition("~")[2])
+    mention = re.search(rf"(?<!\w){re.escape(name)}(?!\w)", sides(formula)[1])
     return mention.start() if mention else inf
 
 

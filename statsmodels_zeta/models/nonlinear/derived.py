@@ -3,20 +3,20 @@
 import ast
 import re
 from collections.abc import Callable, Mapping
-from itertools import product
+from itertools import chain, product
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from statsmodels_zeta.adapters.columns import listed
+from statsmodels_zeta.adapters.formulas.syntax import names_in, parse
 from statsmodels_zeta.core.checks import check_choice
 from statsmodels_zeta.core.compute import serial_blas
 from statsmodels_zeta.core.derivatives import jacobian
 from statsmodels_zeta.display.summary import Summary
 from statsmodels_zeta.models.nonlinear.estimates import NonlinearEstimates
 from statsmodels_zeta.models.nonlinear.expression import FUNCTIONS
-from statsmodels_zeta.models.nonlinear.formula import parse_arithmetic
 from statsmodels_zeta.models.nonlinear.groups import GroupedMean
 from statsmodels_zeta.models.nonlinear.profile import Profile
 
@@ -33,9 +33,9 @@ def _by_position(text: str, positions: Mapping[str, int]) -> str:
 
 
 def _compile(text: str, positions: Mapping[str, int], namespace: Mapping[str, Any]) -> Quantity:
-    tree = parse_arithmetic(_by_position(text, positions))
+    tree = parse(_by_position(text, positions), caret="**")
     known = {"pi": np.pi, "np": np} | dict(namespace) | FUNCTIONS
-    used = {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
+    used = set(chain(*names_in(tree)))
     if unknown := sorted(used - {"_p", *known}):
         raise ValueError(
             f"{text!r} uses {listed(unknown)}, which is not a parameter, or not at that level; the "

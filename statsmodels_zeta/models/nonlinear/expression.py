@@ -1,6 +1,7 @@
 """A mean function written as an expression in parameters and terms of the data."""
 
 import re
+from collections import ChainMap
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -12,9 +13,12 @@ import pandas as pd
 from pandas.api.types import infer_dtype
 from scipy import special
 
-from statsmodels_zeta.adapters.columns import as_numbers, listed, named_columns
-from statsmodels_zeta.adapters.formulas.expressions import Scope, parse, raw_variables
-from statsmodels_zeta.adapters.rows import as_column, as_table, find_column
+from statsmodels_zeta.adapters.columns import NUMBER_KINDS, as_numbers, listed
+from statsmodels_zeta.adapters.formulas.expressions import raw_variables
+from statsmodels_zeta.adapters.formulas.scopes import Expression
+from statsmodels_zeta.adapters.formulas.syntax import parse
+from statsmodels_zeta.adapters.new_data import as_new_table, by_name, by_position
+from statsmodels_zeta.adapters.rows import one_column
 from statsmodels_zeta.core.arrays import BoolArray, FloatArray
 from statsmodels_zeta.models.nonlinear.curves import Curve
 from statsmodels_zeta.models.nonlinear.gradient import chain_rule
@@ -29,7 +33,6 @@ FUNCTIONS: dict[str, Any] = {
 }
 # Prefixed, so that a column may be called exp or log.
 _GLOBALS = {f"_{name}": function for name, function in FUNCTIONS.items()}
-_NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal")
 _FILLS_GAPS = re.compile(r"\b(fillna|isna|notna|isnull|notnull|isnan|nan_to_num)\(")
 
 
@@ -47,58 +50,23 @@ def bind_code(
     return lambda params: function(*params), chain_rule(code, keys, columns, names, count)
 
 
-def _as_series(name: str, values: Any) -> Any:
-    """Return a column for arithmetic: in floats, so that integers cannot overflow."""
-    column = values if isinstance(values, pd.Series) else pd.Series(np.atleast_1d(values))
-    boxed = column.dtype == object and infer_dtype(column) in _NUMBERS
-    if boxed or (column.dtype.kind in "iuf" and column.dtype != np.float64):
-        return pd.Series(as_numbers(name, column), column.index)
-    return column
+def for_arithmetic(columns: Mapping[str, Any]) -> dict[str, Any]:
+    """Return Series with one index, and in floats, so that integers cannot overflow."""
+    index = next((c.index for c in columns.values() if isinstance(c, pd.Series)), None)
+    found = {}
+    for name, values in columns.items():
+        column = values if isinstance(values, pd.Series) else pd.Series(values, index)
+        boxed = column.dtype == object and infer_dtype(column) in NUMBER_KINDS
+        if boxed or (column.dtype.kind in "iuf" and column.dtype != np.float64):
+            column = pd.Series(as_numbers(name, column), column.index)
+        found[name] = column
+    return found
 
 
-@dataclass(frozen=True, eq=False)
-class Term:
-    """A part of a formula without parameters. ``columns`` maps names in its code to the data's."""
-
-    label: str
-    code: str
-    columns: Mapping[str, str]
-    constants: Mapping[str, Any]
-
-    def evaluate(self, table: Mapping[str, Any]) -> Any:
-        """Return the term's values, in whichever dtype they come."""
-        if self.code in self.columns:
-            return table[self.columns[self.code]]
-        scope = {alias: _as_series(name, table[name]) for alias, name in self.columns.items()}
-        try:
-            with np.errstate(all="ignore"):
-                return eval(_compile(self.code), _GLOBALS | dict(self.constants) | scope)
-        except TypeError as error:
-            for name in self.columns.values():
-                as_numbers(name, table[name])  # names a column of text
-            raise ValueError(f"{self.label!r} cannot be evaluated: {error}") from error
-
-    def numbers(self, table: Mapping[str, Any]) -> Any:
-        """Return the term as floats, or as booleans if it is a condition."""
-        column = as_column(self.evaluate(table))
-        if column.ndim != 1:
-            raise ValueError(f"{self.label!r} must be one column, but has the shape {column.shape}")
-        return column if column.dtype == bool else as_numbers(self.label, column)
-
-    def covariates(self, table: Mapping[str, Any]) -> dict[str, Any]:
-        """Return the raw variables; a lag or a difference is a variable of its own."""
-        if self.code in self.columns or _FILLS_GAPS.search(self.code):
-            return {self.label: self.evaluate(table)}
-        columns = {alias: _as_series(name, table[name]) for alias, name in self.columns.items()}
-        scope = Scope(columns, {**_GLOBALS, **self.constants}, max(map(len, columns.values())))
-        with np.errstate(all="ignore"):
-            found = raw_variables(parse(self.code), scope)
-        return {
-            re.sub(r"\b_\w+", lambda word: self.columns.get(word[0], word[0][1:]), code): (
-                table[self.columns[code]] if code in self.columns else values
-            )
-            for code, values in found.items()
-        }
+def _numbers(term: Expression, table: Mapping[str, Any]) -> Any:
+    """Return a term as floats, or as booleans if it is a condition."""
+    column = one_column(term.name, term.evaluate(table))
+    return column if column.dtype == bool else as_numbers(term.name, column)
 
 
 @dataclass(frozen=True, eq=False)
@@ -146,7 +114,7 @@ class FormulaMean:
 
     param_names: tuple[str, ...]
     code: str
-    terms: Mapping[str, Term]
+    terms: Mapping[str, Expression]
     constants: Mapping[str, Any]
     call: CurveCall | None
     is_formula = True
@@ -154,7 +122,7 @@ class FormulaMean:
     @property
     def columns(self) -> list[str]:
         """The names of the columns that the terms use."""
-        return list(dict.fromkeys(n for term in self.terms.values() for n in term.columns.values()))
+        return list(dict.fromkeys(n for term in self.terms.values() for n in term.columns))
 
     def bind(self, inputs: Mapping[str, Any], count: int) -> tuple[Any, Any]:
         """Return the mean on these inputs and its Jacobian, as ``bind_code`` does."""
@@ -164,28 +132,26 @@ class FormulaMean:
         mean, gradient = bind_code(self.code, len(self.param_names), columns, self.constants, count)
         return mean if self.terms else lambda params: np.full(count, mean(params)), gradient
 
+    def inputs(self, table: Mapping[str, Any]) -> dict[str, Any]:
+        """Return the values of the terms."""
+        return {key: _numbers(term, table) for key, term in self.terms.items()}
+
+    def variables(self, table: Mapping[str, Any]) -> dict[str, Any]:
+        """Return the raw variables; a lag or a difference is a variable of its own."""
+        found = {}
+        for term in self.terms.values():
+            if term.is_column or _FILLS_GAPS.search(term.code):
+                found[term.name] = term.evaluate(table)
+            else:
+                raw = raw_variables(parse(term.code), term.scope(table))
+                found |= raw | {name: table[name] for name in term.columns if name in raw}
+        return found
+
     def read(self, data: Any) -> tuple[dict[str, Any], int]:
         """Return the inputs on new data, and their length."""
-        names = self.columns
-        if isinstance(data, pd.Series) and all(name in data.index for name in names):
-            data = data.to_dict()
-        if isinstance(data, pd.DataFrame | Mapping) or hasattr(data, "to_pandas"):
-            table = as_table(data)
-            found = {name: find_column(table, name) for name in names}
-            if absent := [name for name, column in found.items() if column is None]:
-                raise ValueError(f"the new data lacks the column(s) {listed(absent)}")
-        else:
-            array = data if isinstance(data, pd.Series | pd.Index) else np.atleast_1d(data)
-            columns = named_columns(array, "the new data")
-            if len(columns) != len(names):
-                raise ValueError(
-                    f"the new data needs {len(names)} column(s) ({listed(names)}), "
-                    f"received {len(columns)}"
-                )
-            found = dict(zip(names, columns.values(), strict=True))
-        found = {name: _as_series(name, column) for name, column in found.items()}
-        values = np.broadcast_arrays(*(term.numbers(found) for term in self.terms.values()))
-        return dict(zip(self.terms, values, strict=True)), len(values[0] if values else data)
+        table = as_new_table(data, names := self.columns)
+        columns = by_position(data, names) if table is None else by_name(table, names)
+        return self.inputs(columns), len(next(iter(columns.values()), data))
 
     def with_axis(self, inputs: Mapping[str, Any], given: Collection[str]) -> "FormulaMean":
         """Give a curve an origin and a unit for these inputs that leave ``given`` as written."""
@@ -204,9 +170,12 @@ class FormulaMean:
             x = f"{x} {'+-'[call.origin > 0]} {abs(call.origin)!r}" if call.origin else x
             x = f"({x}) / {call.unit:.15g}" if call.unit != 1 else x
             notes.append(f"The curve is {equation}{'' if x == 'x' else f', where x is {x}'}.")
+        constants = dict(self.constants)
+        for term in self.terms.values():
+            constants |= term.constants
         fixed = [
             f"{name} = {value:g}"
-            for name, value in self.constants.items()
-            if isinstance(value, int | float) and name != "pi" and not name.startswith("_")
+            for name, value in constants.items()
+            if isinstance(value, int | float) and name != "pi" and re.fullmatch(r"(?!_)\w+", name)
         ]
         return notes + [f"Not estimated, but taken as given: {listed(fixed)}."] * bool(fixed)

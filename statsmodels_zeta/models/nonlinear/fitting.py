@@ -12,6 +12,7 @@ from statsmodels_zeta.adapters.columns import listed
 from statsmodels_zeta.core.arrays import FloatArray, as_floats
 from statsmodels_zeta.core.derivatives import differentiate
 from statsmodels_zeta.core.errors import LimitError
+from statsmodels_zeta.core.probing import probing
 from statsmodels_zeta.models.nonlinear.groups import GroupedMean, Mean
 from statsmodels_zeta.models.nonlinear.problem import Point, Problem
 from statsmodels_zeta.models.nonlinear.search import find_minima
@@ -62,13 +63,12 @@ class Regression:
         """Return a sample of the rows, if the mean at ``params`` keeps its values there."""
         rows = np.random.default_rng(0).choice(len(self.response), count, replace=False)
         sample, params = self.take(rows), np.nan_to_num(params, nan=1.0)
-        try:
+        with probing("a sample of the rows"):
             if sample.problem.gradient is not None:
                 sample.problem.gradient(params)
             values, whole = sample.problem.mean(params), self.problem.mean(params)[rows]
-        except Exception:  # a function that holds whole columns may fail in any way
-            return None
-        return sample if np.allclose(values, whole, 1e-6, 0, equal_nan=True) else None
+            return sample if np.allclose(values, whole, 1e-6, 0, equal_nan=True) else None
+        return None
 
     def _condensed(self) -> "Regression":
         """Return the means over ties or narrow ranges of the one input, which a curve follows."""

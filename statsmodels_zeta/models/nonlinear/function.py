@@ -9,8 +9,9 @@ import numpy as np
 import pandas as pd
 
 from statsmodels_zeta.adapters.columns import as_numbers, listed, named_columns
+from statsmodels_zeta.adapters.new_data import as_new_table, by_name, by_position
 from statsmodels_zeta.adapters.rows import as_column
-from statsmodels_zeta.models.nonlinear.sample import read_start, stem
+from statsmodels_zeta.models.nonlinear.starts import read_start, stem
 
 _POSITIONAL = (Parameter.POSITIONAL_ONLY, Parameter.POSITIONAL_OR_KEYWORD)
 
@@ -135,23 +136,12 @@ class FunctionMean:
 
     def read(self, data: Any) -> tuple[dict[str, Any], int]:
         """Return the inputs on new data, and their length."""
-        if isinstance(data, pd.DataFrame | Mapping):
-            table = named_columns(data, "the new data")
-            absent = [name for name in self.columns if name not in table]
-            if absent and self.layout in ("frame", "mapping"):
-                raise ValueError(f"the new data lacks the column(s) {listed(absent)}")
-            columns = list(table.values()) if absent else [table[name] for name in self.columns]
-        elif self.layout == "rows":
-            columns = list(data)
-        elif isinstance(data, pd.Series | pd.Index) and len(self.columns) == 1:
-            columns = [data]
+        table = as_new_table(data, self.columns)
+        if table is None:
+            rows = dict(enumerate(data)) if self.layout == "rows" else data
+            columns = by_position(rows, self.columns)
+        elif self.layout in ("frame", "mapping") or set(self.columns) <= set(map(str, table)):
+            columns = by_name(table, self.columns)
         else:
-            array = np.atleast_2d(data) if len(self.columns) > 1 else np.atleast_1d(data)
-            columns = list(named_columns(array, "the new data").values())
-        if len(columns) != len(self.columns):
-            raise ValueError(
-                f"the new data needs {len(self.columns)} column(s) ({listed(self.columns)}), "
-                f"received {len(columns)}"
-            )
-        columns = [column if np.ndim(column) else [column] for column in columns]
-        return dict(zip(self.columns, columns, strict=True)), len(columns[0])
+            columns = by_position(table, self.columns)
+        return columns, len(columns[self.columns[0]])

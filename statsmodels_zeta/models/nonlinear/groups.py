@@ -9,13 +9,14 @@ import numpy as np
 import pandas as pd
 
 from statsmodels_zeta.adapters.columns import listed
-from statsmodels_zeta.adapters.rows import as_column, as_table, find_column
-from statsmodels_zeta.core.arrays import FloatArray, IntArray
+from statsmodels_zeta.adapters.new_data import as_new_table, by_name, level_codes
+from statsmodels_zeta.adapters.observations import Observations
+from statsmodels_zeta.adapters.rows import as_column, find_column
+from statsmodels_zeta.core.arrays import FloatArray, IntArray, as_ints
 from statsmodels_zeta.core.checks import check_keys
 from statsmodels_zeta.models.nonlinear.expression import CurveCall, FormulaMean
 from statsmodels_zeta.models.nonlinear.function import FunctionMean
 from statsmodels_zeta.models.nonlinear.problem import finite_jacobian
-from statsmodels_zeta.models.nonlinear.sample import Sample
 
 
 def read_vary(vary: Any, table: Any) -> tuple[dict[str, str], dict[str, Any]]:
@@ -90,19 +91,13 @@ class GroupedMean:
         sizes = [len(self.levels[self.vary[name]]) if name in self.vary else 1 for name in names]
         return np.repeat(np.arange(len(names)), sizes)
 
-    def codes(self, table: Any, count: int) -> dict[str, IntArray]:
-        """Return the inputs that say to which groups ``count`` rows belong."""
+    def codes(self, table: Mapping[str, Any]) -> dict[str, IntArray]:
+        """Return the inputs that say to which groups the rows belong."""
         found = {}
         for name, levels in self.levels.items():
-            if (column := find_column(table, name)) is None:
-                raise ValueError(f"the new data lacks the column {name}, by which parameters vary")
-            labels = pd.Index(as_column(column if np.ndim(column) else [column]), dtype=object)
-            if ((codes := levels.get_indexer(labels)) < 0).any():
-                raise ValueError(
-                    f"{name} has the level {labels[codes < 0][0]!r}, which the fit has not seen; "
-                    f"its levels are {listed(map(repr, levels))}"
-                )
-            found[f"[{name}]"] = np.broadcast_to(codes, count)
+            if np.isnan(codes := level_codes(name, table[name], list(levels))).any():
+                raise ValueError(f"the new data has missing values of {name}, a column of vary")
+            found[f"[{name}]"] = as_ints(codes)
         return found
 
     def without_groups(self, inputs: Mapping[str, Any]) -> dict[str, Any]:
@@ -144,28 +139,27 @@ class GroupedMean:
 
     def read(self, data: Any) -> tuple[dict[str, Any], int]:
         """Return the inputs on new data, and their length."""
-        if not (isinstance(data, pd.DataFrame | Mapping | pd.Series) or hasattr(data, "to_pandas")):
+        if (table := as_new_table(data, self.columns)) is None:
             raise ValueError(
                 f"the new data must be a frame or a dict, with the columns {listed(self.columns)}"
             )
-        table = data.to_dict() if isinstance(data, pd.Series) else as_table(data)
-        inputs, count = self.curve.read(table)
-        if count == 1:  # one value of the covariates may serve several groups
-            count = max(np.size(find_column(table, name)) for name in self.levels)
-            inputs = {key: np.repeat(column, count) for key, column in inputs.items()}
-        return inputs | self.codes(table, count), count
+        inputs, count = self.curve.read(columns := by_name(table, self.columns))
+        return inputs | self.codes(columns), count
 
 
 Mean = FormulaMean | FunctionMean | GroupedMean
 
 
-def split_by_groups(curve: Any, sample: Sample, vary: Mapping[str, str]) -> tuple[Mean, Sample]:
+def split_by_groups(
+    curve: Any, sample: Observations, vary: Mapping[str, str]
+) -> tuple[Mean, Observations]:
     """Return the mean by group, and the sample with the groups' codes and as factors."""
     check_keys("vary", vary, curve.param_names)
     factors = {
-        name: pd.Categorical(sample.raw[name]).remove_unused_categories() for name in vary.values()
+        name: pd.Categorical(sample.columns[name]).remove_unused_categories()
+        for name in vary.values()
     }
     levels = {name: factor.categories.astype(object) for name, factor in factors.items()}
     mean = GroupedMean(curve, vary, levels)
-    codes = mean.codes(factors, len(sample.response))
-    return mean, replace(sample, inputs=sample.inputs | codes, raw=sample.raw | factors)
+    codes = mean.codes(factors)
+    return mean, replace(sample, inputs=sample.inputs | codes, columns=sample.columns | factors)

@@ -21,7 +21,7 @@ _OUTWARD = np.geomspace(1e-6, 1e6, 120)  # distances from the estimate, in range
 
 def _unknown(fit: NonlinearEstimates, given: Any) -> Covariate:
     """Return the one numeric covariate that is not given."""
-    raw, groups = fit.model.sample.raw, getattr(fit.model.mean, "levels", {})
+    raw, groups = fit.model.sample.columns, getattr(fit.model.mean, "levels", {})
     left = [name for name in fit.model.mean.columns if name not in given]
     if len(left) != 1 or left[0] in groups:
         raise ValueError(

@@ -14,9 +14,11 @@ from statsmodels.tools.sm_exceptions import (
     EstimationWarning,
 )
 
-from statsmodels_zeta.adapters.columns import check_finite
+from statsmodels_zeta.adapters.columns import as_numbers, check_finite
 from statsmodels_zeta.adapters.formulas.namespaces import caller_namespace
-from statsmodels_zeta.adapters.rows import as_table
+from statsmodels_zeta.adapters.formulas.syntax import quoted
+from statsmodels_zeta.adapters.observations import name_of, observe
+from statsmodels_zeta.adapters.rows import PANDAS, as_table, one_column
 from statsmodels_zeta.core.arrays import BoolArray, FloatArray
 from statsmodels_zeta.core.checks import check_choice, check_count
 from statsmodels_zeta.core.compute import serial_blas
@@ -29,14 +31,13 @@ from statsmodels_zeta.models.nonlinear.function import FunctionMean, function_st
 from statsmodels_zeta.models.nonlinear.groups import Mean, read_vary, split_by_groups
 from statsmodels_zeta.models.nonlinear.problem import Problem
 from statsmodels_zeta.models.nonlinear.results import NonlinearResults
-from statsmodels_zeta.models.nonlinear.sample import (
+from statsmodels_zeta.models.nonlinear.solver import solve
+from statsmodels_zeta.models.nonlinear.starts import (
     by_parameter,
     read_bounds,
-    read_sample,
     read_start,
     stem,
 )
-from statsmodels_zeta.models.nonlinear.solver import solve
 
 _MOST_PARAMS = 1000
 _REFIT_STEPS = 200
@@ -93,11 +94,8 @@ class NonlinearModel:
         bounds: Any = None,
         missing: str = "drop",
     ) -> None:
-        if np.ndim(endog) == 2 and np.shape(endog)[1] == 1:
-            endog = endog.iloc[:, 0] if isinstance(endog, pd.DataFrame) else np.ravel(endog)
-        if np.ndim(endog) != 1:
-            raise ValueError(f"endog must be one column, but has the shape {np.shape(endog)}")
-        name = "y" if getattr(endog, "name", None) is None else str(endog.name)
+        name, column = name_of(endog), one_column("endog", endog)
+        endog = pd.Series(column, endog.index) if isinstance(endog, PANDAS) else column
         columns, layout = split_exog(exog, len(endog))
         vary, groups = read_vary(vary, columns)
         if isinstance(func, str):
@@ -105,7 +103,7 @@ class NonlinearModel:
             if len(covariates) != 1 or jacobian is not None:
                 raise ValueError(f"{curve} takes one covariate and no jacobian")
             name += "_" * (name in columns)
-            left, right = (k if k.isidentifier() else f"Q({k!r})" for k in (name, *covariates))
+            left, right = map(quoted, (name, *covariates))
             self.start = read_start("start", start, CURVES[curve].param_names)
             self._read(
                 f"{left} ~ {curve}({right})", columns | {name: endog}, {}, groups, weights, missing
@@ -115,8 +113,9 @@ class NonlinearModel:
             names = dict.fromkeys(stem(key) if stem(key) in vary else key for key in self.start)
             self.mean = FunctionMean(tuple(names), func, jacobian, list(columns), layout)
             table = exog if isinstance(exog, pd.DataFrame) else columns
-            self.sample = read_sample(name, endog, columns, columns, table, weights, missing)
-            self.endog_names = name
+            self.sample = observe(
+                name, endog, columns, table, inputs=columns, weights=weights, missing=missing
+            )
         self._complete(vary, bounds)
 
     @classmethod
@@ -170,17 +169,21 @@ class NonlinearModel:
     ) -> None:
         names = list(dict.fromkeys(map(stem, self.start)))
         response, mean, columns = read_nonlinear_formula(formula, table, names, namespace)
-        inputs = {key: term.numbers(columns) for key, term in mean.terms.items()}
-        raw = {k: v for term in mean.terms.values() for k, v in term.covariates(columns).items()}
-        if response.label in (raw := raw | dict(groups)):
-            raise ValueError(f"the response {response.label!r} occurs on both sides of the formula")
+        inputs, raw = mean.inputs(columns), mean.variables(columns) | dict(groups)
+        if response.name in raw:
+            raise ValueError(f"the response {response.name!r} occurs on both sides of the formula")
         endog = response.evaluate(columns)
-        self.sample = read_sample(response.label, endog, inputs, raw, table, weights, missing)
+        self.sample = observe(
+            response.name, endog, raw, table, inputs=inputs, weights=weights, missing=missing
+        )
         for key, term in mean.terms.items():
-            check_finite(term.label, self.sample.inputs[key])
-        self.mean, self.formula, self.endog_names = mean, formula, response.label
+            check_finite(term.name, self.sample.inputs[key])
+        self.mean, self.formula = mean, formula
 
     def _complete(self, vary: Mapping[str, str], bounds: Any) -> None:
+        for name, column in self.sample.columns.items():
+            if column.dtype.kind == "f":
+                check_finite(name, as_numbers(name, column))
         if vary:
             self.mean, self.sample = split_by_groups(self.mean, self.sample, vary)
         names, nobs = self.exog_names, len(self.endog)
@@ -209,6 +212,11 @@ class NonlinearModel:
     def endog(self) -> FloatArray:
         """The response on the rows that are used."""
         return self.sample.response
+
+    @property
+    def endog_names(self) -> str:
+        """The name of the response."""
+        return self.sample.response_name
 
     @property
     def weights(self) -> FloatArray:

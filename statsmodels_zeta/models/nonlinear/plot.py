@@ -34,7 +34,7 @@ def _logarithmic(axes: "Axes", covariate: Covariate) -> None:
 def _draw_curves(fit: NonlinearEstimates, axes: "Axes", covariate: Covariate, alpha: float) -> None:
     model, scale = fit.model, axes.xaxis.get_transform()
     names = list(getattr(model.mean, "levels", ()))
-    groups = pd.DataFrame({name: model.sample.raw[name] for name in names})
+    groups = pd.DataFrame({name: model.sample.columns[name] for name in names})
     cells = groups.groupby(names, observed=True).indices if names else {(): slice(None)}
     for rows in cells.values():
         x, cell = covariate.values[rows], groups.iloc[rows][:1].to_dict("list")
@@ -58,7 +58,7 @@ def plot_fit(fit: NonlinearEstimates, alpha: float, ax: Any, logx: bool | None) 
     """Draw what :meth:`NonlinearResults.plot` describes."""
     model, (figure, (axes,)) = fit.model, panels(1, ax)
     call, groups = model.mean.call, getattr(model.mean, "levels", ())
-    found = [c for c in make_covariates(model.sample.raw)[0] if c.name not in groups]
+    found = [c for c in make_covariates(model.sample.columns)[0] if c.name not in groups]
     columns = [name for name in model.mean.columns if name not in groups]
     if len(found) == 1 and columns == [found[0].name] and not found[0].levels:
         doses = call is not None and (call.curve.name, call.label) == ("log_logistic", columns[0])

@@ -1,12 +1,12 @@
 """Variable projection (Golub and Pereyra 1973), on many trial values at once."""
 
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from statsmodels_zeta.core.arrays import BoolArray, FloatArray
+from statsmodels_zeta.core.probing import probing
 from statsmodels_zeta.models.nonlinear.problem import Problem
 
 _RIDGE = 1e-13  # keeps the cross-products of collinear unit columns invertible
@@ -41,7 +41,7 @@ def _regress(columns: FloatArray, targets: FloatArray, ridge: Any = _RIDGE) -> F
 
 def _broadcasts(function: Callable[[Any], Any] | None, probes: FloatArray) -> bool:
     """Whether columns of parameters give what one call for each row gives."""
-    with suppress(Exception):  # a function written for scalars may fail in any way
+    with probing("arrays of parameters"):
         if function is not None:
             together = function(list(probes.T[:, :, None]))
             apart = np.array([function(row) for row in probes])
@@ -67,7 +67,7 @@ class Projection:
         self.linear, self.searched = np.flatnonzero(linear), np.flatnonzero(free & ~linear)
 
     def _one_mean(self, params: FloatArray) -> Any:
-        with suppress(Exception):  # trials stray far outside what the function was written for
+        with probing("extreme parameters"):
             if not np.iscomplexobj(values := self.problem.mean(params)):
                 return values
         return np.full(len(self.problem.response), np.nan)
@@ -75,7 +75,7 @@ class Projection:
     def _means(self, values: Sequence[FloatArray]) -> FloatArray:
         """Return weighted means, from an array for each parameter whose last axis has length 1."""
         if self.vectorised:
-            with suppress(Exception):  # one trial may be refused
+            with probing("extreme parameters"):  # one trial may be refused
                 return self.problem.mean(values) * self.problem.root
         points = np.concatenate(np.broadcast_arrays(*values), axis=-1)
         means = np.array([self._one_mean(row) for row in points.reshape(-1, len(values))])

@@ -194,7 +194,7 @@ class NonlinearResults(NonlinearEstimates):
         use_t = options.pop("use_t")
 
         def record() -> MeanFit:
-            return replace(self._record(), covariates=make_covariates(self.model.sample.raw)[0])
+            return replace(self._record(), covariates=make_covariates(self.model.sample.columns)[0])
 
         results = copy(self)
         with serial_blas():
@@ -248,7 +248,7 @@ class NonlinearResults(NonlinearEstimates):
         record = self._record(data)
         if dependence := self._covariance.dependence:
             record = replace(record, cov_type=dependence, cov_kwds=self.cov_kwds)
-        draft = Draft(record, partial(make_covariates, self.model.sample.raw))
+        draft = Draft(record, partial(make_covariates, self.model.sample.columns))
         return finish(draft, covariates, need_covariates)
 
     def summary(self, alpha: float = 0.05) -> Summary:

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from statsmodels.genmod.families import links, varfuncs
 
+from statsmodels_zeta.core.checks import check_parameters
 from statsmodels_zeta.adapters.fits.criteria import criteria, gaussian_criteria
 from statsmodels_zeta.adapters.fits.drafts import Draft, reads
 from statsmodels_zeta.adapters.fits.equations import QuasiLikelihood, draw_poisson
@@ -26,9 +27,10 @@ from statsmodels_zeta.adapters.fits.quantiles import quantile_draft
 from statsmodels_zeta.adapters.fits.regressors import Regressors
 from statsmodels_zeta.adapters.fits.weighting import is_whole
 from statsmodels_zeta.adapters.formulas.engines import Factor, Term, read_terms
-from statsmodels_zeta.adapters.formulas.expressions import Scope, callee, column_name, parse
 from statsmodels_zeta.adapters.formulas.namespaces import caller_namespace
 from statsmodels_zeta.adapters.formulas.recovery import Recovery
+from statsmodels_zeta.adapters.formulas.scopes import Scope
+from statsmodels_zeta.adapters.formulas.syntax import callee, column_name, parse
 from statsmodels_zeta.adapters.rows import Aligner, as_column, as_table, rows_from
 from statsmodels_zeta.core.absorption import Within
 from statsmodels_zeta.core.arrays import FloatArray, as_floats, as_ints
@@ -64,6 +66,7 @@ class _FixestDesign(Regressors):
     def __init__(self, fit: Any, data: Any) -> None:
         if not hasattr(fit, "_Y_untransformed"):
             raise ValueError("the fit has no residuals, as lean=True removed them; fit it again")
+        check_parameters(len(fit._coefnames))
         self.fit, self.formula, self.model_name = fit, fit._fml, fit._method.partition("_")[0]
         positions = as_ints(fit._Y_untransformed.index)
         observed = as_floats(fit._Y_untransformed.iloc[:, 0])

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from statsmodels_zeta.adapters.columns import listed
+from statsmodels_zeta.core.checks import check_parameters
+from statsmodels_zeta.adapters.columns import Found, listed
 from statsmodels_zeta.adapters.fits.criteria import gaussian_criteria
-from statsmodels_zeta.adapters.fits.drafts import Draft, Found, reads
+from statsmodels_zeta.adapters.fits.drafts import Draft, reads
 from statsmodels_zeta.adapters.fits.estimators import LeastSquares
 from statsmodels_zeta.adapters.fits.linear_models import linear_draft, linear_estimate
 from statsmodels_zeta.adapters.fits.panels.effects import absorbed_draft, read_factors
@@ -17,6 +18,7 @@ from statsmodels_zeta.adapters.fits.regressors import Regressors
 from statsmodels_zeta.adapters.formulas.engines import read_terms
 from statsmodels_zeta.adapters.formulas.namespaces import caller_namespace
 from statsmodels_zeta.adapters.formulas.recovery import Recovery
+from statsmodels_zeta.adapters.formulas.syntax import sides
 from statsmodels_zeta.adapters.rows import Aligner, as_table, rows_from
 from statsmodels_zeta.core.absorption import Within
 from statsmodels_zeta.core.arrays import BoolArray, as_floats
@@ -32,6 +34,7 @@ class _PanelDesign(Regressors):
     def __init__(
         self, results: Any, data: Any, frames: list[pd.DataFrame], kept: BoolArray
     ) -> None:
+        check_parameters(len(results.params))
         dependent, exog, weights = frames
         self.model_name, self.response_name = (
             type(results.model).__name__,
@@ -59,7 +62,7 @@ class _PanelDesign(Regressors):
         if agrees and self.formula and self.names:
             from formulaic import model_matrix
 
-            terms = "0 + " + _EFFECTS.sub("", self.formula.partition("~")[2])
+            terms = "0 + " + _EFFECTS.sub("", sides(self.formula)[1])
             with np.errstate(all="ignore"):
                 whole = model_matrix(terms, frame, context=caller_namespace(), na_action="ignore")
             matrix = pd.DataFrame(whole).iloc[places]

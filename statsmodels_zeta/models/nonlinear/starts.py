@@ -1,85 +1,14 @@
-"""The complete rows of a nonlinear model, and its starting values and bounds."""
+"""The starting values and bounds of a nonlinear model, by the names of its parameters."""
 
 from collections.abc import Mapping, Sequence, Set
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from statsmodels_zeta.adapters.columns import as_numbers, check_finite, listed
-from statsmodels_zeta.adapters.rows import (
-    aligner_of,
-    as_column,
-    complete_rows,
-    make_rows,
-    shared_labels,
-)
+from statsmodels_zeta.adapters.columns import listed
 from statsmodels_zeta.core.arrays import FloatArray
-from statsmodels_zeta.core.checks import check_choice, check_keys
-from statsmodels_zeta.core.records import Rows
-
-
-@dataclass(frozen=True, eq=False)
-class Sample:
-    """Copies of the rows that a model uses.
-
-    Attributes
-    ----------
-    inputs : dict
-        What the mean function is evaluated on.
-    raw : dict
-        The variables behind the inputs, in their own dtypes.
-    """
-
-    response: FloatArray
-    weights: FloatArray | None
-    inputs: dict[str, Any]
-    raw: dict[str, Any]
-    rows: Rows
-
-
-def read_sample(
-    response_name: str,
-    response: Any,
-    inputs: Mapping[str, Any],
-    raw: Mapping[str, Any],
-    table: Any,
-    weights: Any,
-    missing: str,
-) -> Sample:
-    """Drop the rows that have a missing value or no weight."""
-    missing = check_choice("missing", missing, ["drop", "raise"])
-    supplied = shared_labels([(response_name, response), *raw.items()])
-    # A shallow copy is not disturbed when the user later sorts or assigns to their frame.
-    tables = [table.copy(deep=False) if isinstance(table, pd.DataFrame) else dict(table)]
-    checked = {name: as_column(column) for name, column in raw.items()}
-    checked[response_name] = numbers = as_numbers(response_name, response)
-    if weights is not None:
-        column = aligner_of(make_rows(supplied, None, tables)).column("weights", weights)
-        checked["weights"] = weights = as_numbers("weights", column)
-        if (weights < 0).any():
-            raise ValueError(f"weights must not be negative, received {np.nanmin(weights):g}")
-    keep = complete_rows([*checked.values(), *map(as_column, inputs.values())])
-    if missing == "raise" and not keep.all():
-        names = [name for name, column in checked.items() if pd.isna(column).any()]
-        raise ValueError(
-            f"{np.count_nonzero(~keep)} row(s) have missing values "
-            f"({listed(names) or 'in a term'}); drop them, or pass missing='drop'"
-        )
-    if weights is not None:
-        keep &= weights > 0
-    if not keep.any():
-        raise ValueError("no row is complete and has a positive weight")
-    kept_inputs = {name: as_column(column)[keep] for name, column in inputs.items()}
-    kept_raw = {name: checked[name][keep] for name in raw}
-    for name, column in checked.items():
-        if column.dtype.kind == "f":
-            check_finite(name, as_numbers(name, column[keep]))
-    rows = make_rows(supplied, keep, tables)
-    return Sample(
-        numbers[keep], None if weights is None else weights[keep], kept_inputs, kept_raw, rows
-    )
+from statsmodels_zeta.core.checks import check_keys
 
 
 def read_start(argument: str, start: Any, names: Sequence[str] = ()) -> dict[str, float]:
