@@ -12,8 +12,8 @@ __version__ = "0.1.0"
 # The public names. Editors and type checkers follow these imports, and Python reads them below to
 # load each on first use, so that importing the package does not import numba.
 if TYPE_CHECKING:
-    from .adapters.fits.curve_fits import from_curve_fit as from_curve_fit
     from .adapters.fits.predictions import from_predictions as from_predictions
+    from .adapters.fits.readers.curve_fits import from_curve_fit as from_curve_fit
     from .diagnostics.robust.bootstrap import bootstrap as bootstrap
     from .diagnostics.robust.decomposition import sandwich_decomposition as sandwich_decomposition
     from .diagnostics.robust.rav import rav as rav

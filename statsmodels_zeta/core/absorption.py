@@ -71,7 +71,8 @@ class Absorption:
     def __init__(self, codes: Sequence[IntArray], loadings: FloatArray | None) -> None:
         sets = [as_ints(each) for each in codes]
         self._starts = np.cumsum([0, *(each.max() + 1 for each in sets)])
-        self._levels = as_ints(np.column_stack(sets) + self._starts[:-1])
+        self._levels = np.column_stack(sets)
+        self._levels += self._starts[:-1]
         self._count = int(self._starts[-1])
         self._loadings = np.ones(len(sets[0])) if loadings is None else as_floats(loadings)
         self._mass = self.totals(self._loadings[None])[0]
@@ -155,10 +156,19 @@ class Absorption:
     @cached_property
     def _gram(self) -> sparse.csr_array:
         """The rows of the normal equations for all sets but the largest."""
-        parts = [self.tabulate(self._levels[:, s], self._loadings**2) for s in self._order[1:]]
-        for part in parts:
-            part.resize(self._count, self._count)
-        gram = sum(parts[1:], parts[0])
+        rows, sets = self._levels.shape
+        others = self._levels[:, np.sort(self._order[1:])]
+
+        def dummies(levels: IntArray, values: FloatArray) -> sparse.csr_array:
+            index = np.int32 if rows * sets < 2**31 else np.int64
+            starts = np.arange(0, levels.size + 1, levels.shape[1], dtype=index)
+            return sparse.csr_array(
+                (values, levels.ravel().astype(index), starts), (rows, self._count)
+            )
+
+        # A product of sparse matrices adds up the rows of each cell without sorting them.
+        weighted = dummies(others, np.repeat(self._loadings**2, sets - 1)).T.tocsr()
+        gram = weighted @ dummies(self._levels, np.ones(rows * sets, np.int8))
         gram.eliminate_zeros()
         return gram
 
@@ -277,11 +287,6 @@ class Within:
 
     The effects solve Σ weight × residual = 0 in each level, as in least squares and in Poisson
     regression. ``slope`` is the derivative of the mean in an effect, and None means 1.
-
-    Attributes
-    ----------
-    precisions : ndarray
-        The weights under which the transformation is an orthogonal projection.
     """
 
     def __init__(
@@ -291,11 +296,16 @@ class Within:
         slope: FloatArray | None = None,
     ) -> None:
         ones = np.ones(len(factors[0].values))
-        self.factors, self.weights = factors, ones if weights is None else weights
+        self.factors, self.weights = factors, ones if weights is None else as_floats(weights)
         self.slope = ones if slope is None else as_floats(slope)
-        self.precisions = self.weights / self.slope
         codes = [as_ints(factor.values) for factor in factors]
-        self.absorption = Absorption(codes, np.sqrt(self.weights * self.slope))
+        plain = weights is None and slope is None
+        self.absorption = Absorption(codes, ones if plain else np.sqrt(self.weights * self.slope))
+
+    @property
+    def precisions(self) -> FloatArray:
+        """The weights under which the transformation is an orthogonal projection."""
+        return self.weights / self.slope
 
     @classmethod
     def of(cls, fit: MeanFit) -> "Within | None":
@@ -314,5 +324,7 @@ class Within:
     def __call__(self, columns: FloatArray) -> FloatArray:
         """Return n × k ``columns`` net of the effects, on rows of weight zero too."""
         vectors, absorption = as_floats(columns.T), self.absorption
-        effects = absorption.solve(absorption.totals(vectors * np.sqrt(self.precisions)))
-        return _subtract(absorption._levels, self.slope, effects, vectors).T
+        if vectors.shape[1:] != self.weights.shape:  # compiled code checks no bounds
+            raise ValueError(f"columns needs {len(self.weights)} rows, received {columns.shape}")
+        totals = _totals(absorption._levels, self.weights, vectors, absorption._count)
+        return _subtract(absorption._levels, self.slope, absorption.solve(totals), vectors).T

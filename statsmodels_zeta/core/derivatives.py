@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
+from statsmodels.tools.numdiff import approx_fprime_cs
 
 from statsmodels_zeta.core.arrays import FloatArray
 from statsmodels_zeta.core.probing import probing
@@ -31,15 +32,11 @@ class Derivatives(NamedTuple):
 
 def complex_step(function: Function, params: FloatArray) -> FloatArray | None:
     """Return the unchecked complex-step Jacobian, or None if complex numbers are refused."""
-    columns = []
+    steps = _COMPLEX_STEP * np.abs(params)
+    steps[steps == 0] = _COMPLEX_STEP
     with warnings.catch_warnings(), np.errstate(all="ignore"), probing("complex parameters"):
         warnings.simplefilter("ignore", np.exceptions.ComplexWarning)
-        for index, value in enumerate(params.tolist()):
-            step = _COMPLEX_STEP * abs(value) or _COMPLEX_STEP
-            shifted = params.astype(complex)
-            shifted[index] += 1j * step
-            columns.append(np.asarray(function(shifted), dtype=complex).imag.ravel() / step)
-        return np.array(columns).T
+        return approx_fprime_cs(params, lambda at: np.asarray(function(at), complex).ravel(), steps)
     return None
 
 

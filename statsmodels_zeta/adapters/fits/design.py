@@ -7,10 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from statsmodels_zeta.core.checks import check_parameters
 from statsmodels_zeta.adapters.columns import as_numbers
 from statsmodels_zeta.adapters.fits.regressors import Regressors
-from statsmodels_zeta.adapters.formulas.engines import Term, read_terms
+from statsmodels_zeta.adapters.formulas.engines import FormulaTerm, read_terms
 from statsmodels_zeta.adapters.formulas.recovery import (
     Recovery,
     StaleFrameError,
@@ -27,6 +26,7 @@ from statsmodels_zeta.adapters.rows import (
     rows_from,
 )
 from statsmodels_zeta.core.arrays import BoolArray, FloatArray, IntArray, as_floats
+from statsmodels_zeta.core.checks import check_parameters
 
 
 class _FittedFrame(Mapping[Any, Any]):
@@ -71,7 +71,7 @@ def _distinct_names(names: Sequence[Any]) -> tuple[str, ...]:
     return tuple(seen)
 
 
-class Design(Regressors):
+class ModelDesign(Regressors):
     """A statsmodels model's data, on the rows that count.
 
     Parameters
@@ -189,7 +189,12 @@ class Design(Regressors):
         return positions, supplied, [_FittedFrame(frame, self._stale)]
 
     def _locate(
-        self, table: Any, length: int, terms: Sequence[Term], positions: IntArray, supplied: int
+        self,
+        table: Any,
+        length: int,
+        terms: Sequence[FormulaTerm],
+        positions: IntArray,
+        supplied: int,
     ) -> IntArray:
         """Return the position in ``table`` of each of the model's rows."""
         if length in (supplied, len(positions)):

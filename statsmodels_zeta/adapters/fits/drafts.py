@@ -25,6 +25,13 @@ from statsmodels_zeta.core.errors import NoCovariatesError
 from statsmodels_zeta.core.projection import orthonormal_basis
 from statsmodels_zeta.core.records import Covariate, MeanFit
 
+INSTRUMENTED = (
+    "estimates a structural equation, not a conditional mean: its errors are meant to correlate "
+    "with the regressors, and weak instruments would validate any model. Check the first stage or "
+    "the reduced form, fitted by OLS"
+)
+OTHERWISE = "pass its fitted values and the covariates to from_predictions"
+
 
 @dataclass(frozen=True, eq=False)
 class Draft:
@@ -71,22 +78,27 @@ def draft_of(sample: Observations, **fields: Any) -> Draft:
 
 Reader = Callable[[Any, Any], Draft]
 SomeReader = TypeVar("SomeReader", bound=Reader)
-_READERS: dict[tuple[str, str], Reader] = {}
+_READERS: dict[tuple[str, str, bool], Reader] = {}
 
 
-def reads(*classes: str, package: str = "statsmodels") -> Callable[[SomeReader], SomeReader]:
-    """Register ``reader(results, data)`` for classes, by name, and their subclasses."""
+def reads(
+    *classes: str, package: str = "statsmodels", is_results: bool = False
+) -> Callable[[SomeReader], SomeReader]:
+    """Register ``reader(results, data)`` for classes, by name, and their subclasses.
+
+    They are classes of ``results.model`` or, if ``is_results``, of results that have no model.
+    """
 
     def register(reader: SomeReader) -> SomeReader:
-        _READERS.update({(package, name): reader for name in classes})
+        _READERS.update({(package, name, is_results): reader for name in classes})
         return reader
 
     return register
 
 
-def reader_for(model: Any) -> Reader | None:
+def reader_for(model: Any, is_results: bool) -> Reader | None:
     """Return the reader of the nearest registered class of ``model``."""
-    keys = ((kind.__module__.partition(".")[0], kind.__name__) for kind in type(model).__mro__)
+    keys = ((k.__module__.partition(".")[0], k.__name__, is_results) for k in type(model).__mro__)
     return next((_READERS[key] for key in keys if key in _READERS), None)
 
 

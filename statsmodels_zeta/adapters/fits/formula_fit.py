@@ -9,21 +9,21 @@ import pandas as pd
 
 from statsmodels_zeta.adapters.columns import Found, check_finite, chosen_columns
 from statsmodels_zeta.adapters.fits.criteria import gaussian_criteria
-from statsmodels_zeta.adapters.fits.design import Design
-from statsmodels_zeta.adapters.fits.drafts import Draft
+from statsmodels_zeta.adapters.fits.design import ModelDesign
+from statsmodels_zeta.adapters.fits.drafts import INSTRUMENTED, Draft
+from statsmodels_zeta.adapters.fits.effects import absorbed_draft, read_factors
 from statsmodels_zeta.adapters.fits.estimators import LeastSquares
-from statsmodels_zeta.adapters.fits.linear_models import linear_draft
-from statsmodels_zeta.adapters.fits.panels.effects import absorbed_draft, read_factors
-from statsmodels_zeta.adapters.fits.refusals import INSTRUMENTED
+from statsmodels_zeta.adapters.fits.regressors import linear_draft
 from statsmodels_zeta.adapters.formulas.bars import effect_columns, is_instrumented, split_bar
 from statsmodels_zeta.adapters.formulas.matrices import build_model
 from statsmodels_zeta.adapters.formulas.syntax import sides
 from statsmodels_zeta.adapters.rows import aligner_of, as_table, complete_rows
+from statsmodels_zeta.core.absorption import Within
 from statsmodels_zeta.core.errors import UnsupportedFitError
 from statsmodels_zeta.core.projection import orthonormal_basis
 
 
-def _ordinary(design: Design) -> Draft:
+def _ordinary(design: ModelDesign) -> Draft:
     # A centred and scaled basis keeps the directions that statsmodels' pinv loses to large units.
     basis = orthonormal_basis(design.exog)
     level = design.response.mean() if "Intercept" in design.names else 0.0
@@ -49,7 +49,7 @@ def fit_formula(formula: str, data: Any, covariates: Any) -> Draft:
     data = data if isinstance(data, pd.DataFrame) else pd.DataFrame(dict(data))
     model, context, times = build_model(regression, data)
     # Names that the user gives later refer to the columns as they were.
-    read = partial(Design, model, data if times else None, context=context)
+    read = partial(ModelDesign, model, data if times else None, context=context)
     design = read()
     labels = {} if effects is None else effect_columns(effects, aligner_of(design.rows))
     chosen = {} if covariates is None else chosen_columns(covariates, design.rows)
@@ -62,7 +62,7 @@ def fit_formula(formula: str, data: Any, covariates: Any) -> Draft:
         check_finite(name, column)
     if labels:
         factors = read_factors({name: column[complete] for name, column in labels.items()})
-        draft = absorbed_draft(design, factors, formula=formula)
+        draft = absorbed_draft(design, Within(factors, None), formula=formula)
     else:
         draft = _ordinary(design)
 

@@ -1,24 +1,25 @@
 """The way in for every fit."""
 
 from dataclasses import replace
+from functools import cache
+from importlib import import_module
 from inspect import signature
+from pkgutil import iter_modules
 from typing import Any
 
-# Importing a module of readers registers them.
-from statsmodels_zeta.adapters.fits import (
-    curve_fits,  # noqa: F401
-    likelihoods,  # noqa: F401
-    linear_models,  # noqa: F401
-    link_models,  # noqa: F401
-    quantiles,  # noqa: F401
-    refusals,
+from statsmodels_zeta.adapters.fits import readers
+from statsmodels_zeta.adapters.fits.drafts import (
+    OTHERWISE,
+    Draft,
+    finish,
+    reader_for,
+    with_covariates,
 )
-from statsmodels_zeta.adapters.fits.drafts import Draft, finish, reader_for, with_covariates
 from statsmodels_zeta.adapters.fits.formula_fit import fit_formula
-from statsmodels_zeta.adapters.fits.panels import fixest, linearmodels  # noqa: F401
 from statsmodels_zeta.adapters.fits.weighting import on_scale
 from statsmodels_zeta.adapters.rows import with_table
 from statsmodels_zeta.core.checks import check_choice
+from statsmodels_zeta.core.errors import UnsupportedFitError
 from statsmodels_zeta.core.records import MeanFit
 
 
@@ -74,13 +75,35 @@ def read_fit(
     return on_scale(fit, resid, draft.variance, draft.prefers_pearson)
 
 
+@cache
+def load_readers() -> None:
+    """Import each file of readers, which registers them."""
+    for module in iter_modules(readers.__path__):
+        import_module(f"{readers.__name__}.{module.name}")
+
+
+def _unknown(thing: Any) -> UnsupportedFitError:
+    """Return the error for an object that no reader knows."""
+    name = type(getattr(thing, "model", thing)).__name__
+    if hasattr(thing, "fit") and not hasattr(thing, "model") and not hasattr(thing, "get_params"):
+        return UnsupportedFitError(f"the {name} model has not been fitted; pass model.fit()")
+    if callable(thing) and not hasattr(thing, "predict"):
+        return UnsupportedFitError(
+            "a function needs its data and parameters; use from_curve_fit(func, xdata, ydata, popt)"
+        )
+    return UnsupportedFitError(
+        f"cannot read a conditional mean from {name}; pass a result of statsmodels, pyfixest, "
+        f"linearmodels or lmfit, or a formula with data=. For any other model, {OTHERWISE}"
+    )
+
+
 def _draft(model: Any, data: Any) -> Draft:
+    load_readers()
     results = getattr(model, "_results", model)  # the wrapper would make a Series of each array
-    is_fixest = type(results).__module__.startswith("pyfixest.")  # such a fit is its own model
-    fitted: Any = getattr(results, "model", results if is_fixest else None)
-    reader = reader_for(fitted)
+    fitted: Any = getattr(results, "model", results)
+    reader = reader_for(fitted, is_results=fitted is results)
     if reader is None:
-        raise refusals.unknown(model)
+        raise _unknown(model)
     if hasattr(fitted, "endog") and fitted.endog is None:
         raise ValueError(
             "the fit's data was removed by remove_data() or save(remove_data=True), and the "

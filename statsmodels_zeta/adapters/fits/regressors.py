@@ -1,12 +1,16 @@
 """The response, the design and the raw variables of a regression, from whichever library."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from statsmodels_zeta.adapters.columns import Found, joined, make_covariates
+from statsmodels_zeta.adapters.fits.criteria import gaussian_criteria
 from statsmodels_zeta.adapters.fits.drafts import Draft
+from statsmodels_zeta.adapters.fits.estimators import LeastSquares, product
+from statsmodels_zeta.adapters.fits.solutions import solution_fields
 from statsmodels_zeta.adapters.formulas.recovery import Recovery, StaleFrameError
 from statsmodels_zeta.core.arrays import FloatArray
 from statsmodels_zeta.core.compute import row_blocks
@@ -67,3 +71,44 @@ class Regressors:
         return Draft(
             MeanFit(**common | fields), lambda: self.variables(extra or {}, width), factors
         )
+
+
+def linear_estimate(design: Regressors, params: Any) -> dict[str, Any]:
+    """Return the arrays with which an estimator starts."""
+    params = np.array(params, dtype=float).ravel()
+    with np.errstate(all="ignore"):
+        return {"exog": design.exog, "params": params, "index": design.exog @ params}
+
+
+def linear_draft(
+    design: Regressors,
+    estimator: LeastSquares,
+    criteria: Callable[[], dict[str, Any]] = dict,
+    notes: tuple[str, ...] = (),
+    solved: bool | None = None,
+    **fields: Any,
+) -> Draft:
+    """Return the draft of a fit by ``estimator``. The arguments are ``solution_fields``'s."""
+    common: dict[str, Any] = {
+        "fitted": estimator.index,
+        "params": estimator.params,
+        "weights": estimator.weights,
+    }
+    solution = solution_fields(estimator, design.response, criteria, notes, solved)
+    return design.draft(**common | solution | fields)
+
+
+def least_squares_draft(
+    design: Regressors,
+    params: Any,
+    weights: FloatArray | None,
+    frequencies: FloatArray | None = None,
+    **fields: Any,
+) -> Draft:
+    """Return the draft of a library's least-squares fit, none of whose columns is redundant."""
+    prior = product(weights, frequencies)
+    estimator = LeastSquares(**linear_estimate(design, params), weights=prior)
+    resid = design.response - estimator.index
+    criteria = partial(gaussian_criteria, resid, weights, len(params), frequencies)
+    fields |= {"weights": weights, "frequencies": frequencies}
+    return linear_draft(design, estimator, criteria, **fields)

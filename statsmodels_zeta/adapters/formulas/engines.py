@@ -38,7 +38,7 @@ class Factor:
     guessed: bool = False
 
 
-class Term(NamedTuple):
+class FormulaTerm(NamedTuple):
     """A product of factors, and its columns in the design."""
 
     factors: tuple[Factor, ...]
@@ -55,7 +55,7 @@ def _evaluate_patsy(state: Mapping[str, Any], scope: Any) -> Any:
     return eval(state["eval_code"], {}, ChainMap(state["transforms"], scope))
 
 
-def _patsy_terms(info: Any) -> list[Term]:
+def _patsy_terms(info: Any) -> list[FormulaTerm]:
     factors = {
         factor: Factor(
             factor.code,
@@ -66,7 +66,7 @@ def _patsy_terms(info: Any) -> list[Term]:
         for factor, found in info.factor_infos.items()
     }
     return [
-        Term(tuple(factors[factor] for factor in term.factors), columns)
+        FormulaTerm(tuple(factors[factor] for factor in term.factors), columns)
         for term, columns in info.term_slices.items()
     ]
 
@@ -77,7 +77,7 @@ def _evaluate_formulaic(code: str, spec: Any, scope: Any) -> Any:
     return as_array(stateful_eval(code, scope, None, deepcopy(spec.transform_state), spec))
 
 
-def _formulaic_terms(spec: Any, context: dict[str, Any]) -> list[Term]:
+def _formulaic_terms(spec: Any, context: dict[str, Any]) -> list[FormulaTerm]:
     from formulaic.transforms import TRANSFORMS
 
     namespace = chained(context, caller_namespace(), TRANSFORMS)
@@ -93,14 +93,14 @@ def _formulaic_terms(spec: Any, context: dict[str, Any]) -> list[Term]:
                 any(name.source == "context" and not name.startswith("np.") for name in variables),
             )
     return [
-        Term(tuple(factors[factor] for factor in term.factors if factor in factors), columns)
+        FormulaTerm(tuple(factors[factor] for factor in term.factors if factor in factors), columns)
         for term, columns in spec.term_slices.items()
     ]
 
 
 def read_terms(
     spec: Any, columns: Collection[str] | None = None, context: Mapping[str, Any] | None = None
-) -> list[Term]:
+) -> list[FormulaTerm]:
     """Return the terms that use data, from patsy's ``DesignInfo`` or formulaic's ``ModelSpec``.
 
     ``columns`` names those of the design, which may have lost some to ``drop_cols=``. ``context``
@@ -110,5 +110,7 @@ def read_terms(
     terms = _patsy_terms(spec) if is_patsy else _formulaic_terms(spec, dict(context or {}))
     if columns is not None and len(columns) < len(spec.column_names):
         place = np.cumsum([0, *(name in columns for name in spec.column_names)]).tolist()
-        terms = [Term(parts, slice(place[old.start], place[old.stop])) for parts, old in terms]
+        terms = [
+            FormulaTerm(parts, slice(place[old.start], place[old.stop])) for parts, old in terms
+        ]
     return [term for term in terms if term.factors and term.columns.stop > term.columns.start]

@@ -23,7 +23,7 @@ from statsmodels_zeta.adapters.columns import (
     make_covariates,
     refuse_numbers_as_text,
 )
-from statsmodels_zeta.adapters.formulas.engines import Factor, Term
+from statsmodels_zeta.adapters.formulas.engines import Factor, FormulaTerm
 from statsmodels_zeta.adapters.formulas.expressions import raw_variables
 from statsmodels_zeta.adapters.formulas.scopes import Scope, chained
 from statsmodels_zeta.adapters.formulas.syntax import (
@@ -71,7 +71,7 @@ def _explained_within(cells: IntArray, columns: list[FloatArray], target: FloatA
     return bool(np.abs(rest[0]).max() <= 1e-6 * size)
 
 
-def _term_matches(term: Term, values: Sequence[Any], design: FloatArray) -> bool:
+def _term_matches(term: FormulaTerm, values: Sequence[Any], design: FloatArray) -> bool:
     """Whether the values of a term's factors give its columns of the design."""
     cells, numbers = np.zeros(len(design), np.int64), np.ones((len(design), 1))
     for factor, column in zip(term.factors, values, strict=True):
@@ -95,13 +95,13 @@ def response_node(formula: str | None) -> ast.expr | None:
     return parse_or_none(sides(formula)[0])
 
 
-def _response_scope(terms: Sequence[Term], table: Any, length: int) -> Scope:
+def _response_scope(terms: Sequence[FormulaTerm], table: Any, length: int) -> Scope:
     """Guess what the left-hand side could see, since the fit does not keep its functions."""
     namespaces = (factor.namespace for term in terms for factor in term.factors)
     return Scope(table, chained({"np": np}, *namespaces), length)
 
 
-def complete_in_formula(terms: Sequence[Term], formula: Any, table: Any, length: int) -> Any:
+def complete_in_formula(terms: Sequence[FormulaTerm], formula: Any, table: Any, length: int) -> Any:
     """Return which rows have every term of the formula."""
     factors = {factor for term in terms for factor in term.factors}
     with np.errstate(all="ignore"):
@@ -117,7 +117,7 @@ class Recovery:
 
     Parameters
     ----------
-    terms : sequence of Term
+    terms : sequence of FormulaTerm
     table : DataFrame or mapping
     length : int
         The number of rows of ``table``.
@@ -135,7 +135,7 @@ class Recovery:
 
     def __init__(
         self,
-        terms: Sequence[Term],
+        terms: Sequence[FormulaTerm],
         formula: Any,
         table: Any,
         length: int,
@@ -168,7 +168,7 @@ class Recovery:
             if name not in self._numeric or is_text(column)
         }
 
-    def _response_variables(self, formula: Any, terms: Sequence[Term]) -> set[str]:
+    def _response_variables(self, formula: Any, terms: Sequence[FormulaTerm]) -> set[str]:
         node = response_node(formula)
         if node is None:
             return set()
@@ -181,7 +181,7 @@ class Recovery:
     def _scope(self, factor: Factor) -> Scope:
         return Scope(self._table, factor.namespace, self._length)
 
-    def _read(self, term: Term) -> dict[str, Any]:
+    def _read(self, term: FormulaTerm) -> dict[str, Any]:
         label = ":".join(factor.code for factor in term.factors)
         failure = None
         try:
@@ -222,7 +222,7 @@ class Recovery:
                 self._numeric.update(f"{name}[{index}]" for index in range(array.shape[1]))
         return columns
 
-    def _matches(self, term: Term, found: Mapping[str, Any]) -> bool:
+    def _matches(self, term: FormulaTerm, found: Mapping[str, Any]) -> bool:
         design = self._exog[:, term.columns]
         if _effort(term) == 0 and design.shape[1] == 1:
             ((name, column),) = found.items()
@@ -267,7 +267,7 @@ def _place(formula: Any, name: str) -> float:
     return mention.start() if mention else inf
 
 
-def _effort(term: Term) -> int:
+def _effort(term: FormulaTerm) -> int:
     """Return 0 for a term that is one numeric column as it stands, and 1 for any other."""
     first = term.factors[0]
     return int(len(term.factors) > 1 or first.categorical or not column_name(parse(first.code)))

@@ -20,7 +20,7 @@ from statsmodels_zeta.adapters.columns import (
 from statsmodels_zeta.adapters.formulas.matrices import is_stateful
 from statsmodels_zeta.adapters.formulas.namespaces import caller_namespace
 from statsmodels_zeta.adapters.formulas.scopes import Expression, Lookup
-from statsmodels_zeta.adapters.formulas.syntax import callee, has_bar, names_in, parse, rewritten
+from statsmodels_zeta.adapters.formulas.syntax import callee, has_bar, parse, rewritten
 from statsmodels_zeta.adapters.new_data import as_new_table, by_name, by_position, level_codes
 from statsmodels_zeta.adapters.observations import name_of, observe
 from statsmodels_zeta.adapters.rows import as_table, one_column

@@ -18,7 +18,7 @@ from statsmodels_zeta.display.summary import Summary
 from statsmodels_zeta.models.nonlinear.estimates import NonlinearEstimates
 from statsmodels_zeta.models.nonlinear.expression import FUNCTIONS
 from statsmodels_zeta.models.nonlinear.groups import GroupedMean
-from statsmodels_zeta.models.nonlinear.profile import Profile
+from statsmodels_zeta.models.nonlinear.profile import ProfileLikelihood
 
 if TYPE_CHECKING:
     from statsmodels_zeta.models.nonlinear.model import NonlinearModel
@@ -140,7 +140,7 @@ class DerivedResults:
                 limits, self._quantities.values(), self.bse, strict=True
             ):
                 if error > 0:
-                    profile = Profile(optimum, quantity, error, fit.scale)
+                    profile = ProfileLikelihood(optimum, quantity, error, fit.scale)
                     row[:] = profile.limit(-critical), profile.limit(critical)
         return pd.DataFrame(limits, self.bse.index)
 

@@ -1,7 +1,6 @@
 """A mean function written as an expression in parameters and terms of the data."""
 
 import re
-from collections import ChainMap
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import lru_cache

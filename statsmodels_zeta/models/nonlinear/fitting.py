@@ -16,7 +16,7 @@ from statsmodels_zeta.core.probing import probing
 from statsmodels_zeta.models.nonlinear.groups import GroupedMean, Mean
 from statsmodels_zeta.models.nonlinear.problem import Point, Problem
 from statsmodels_zeta.models.nonlinear.search import find_minima
-from statsmodels_zeta.models.nonlinear.solver import Solution, lowest, solve, solve_from_pilot
+from statsmodels_zeta.models.nonlinear.solver import SearchResult, lowest, solve, solve_from_pilot
 
 _MOST_SEARCHED = 40  # parameters of one curve
 _PILOT_ROWS, _SEARCH_ROWS, _BINS = 4000, 300, 100
@@ -104,7 +104,7 @@ class Regression:
             )
         return problem
 
-    def descend(self, start: FloatArray, maxiter: int, persist: bool = False) -> Solution:
+    def descend(self, start: FloatArray, maxiter: int, persist: bool = False) -> SearchResult:
         """Return the minimum that ``start`` leads to; ``persist`` is as in ``solve``."""
         problem = self.problem
         # The chain rule needs no check.
@@ -125,7 +125,7 @@ class Regression:
         problem = self._checked(problem, end)
         return solution if problem.exact else solve(problem, end, maxiter, persist)
 
-    def explore(self, start: FloatArray, maxiter: int) -> Iterator[Solution]:
+    def explore(self, start: FloatArray, maxiter: int) -> Iterator[SearchResult]:
         """Yield the lowest minima of a wide search. ``start`` is NaN where it is not given."""
         if isinstance(self.mean, GroupedMean):
             yield from _explore_groups(self, self.mean, start, maxiter)
@@ -157,13 +157,13 @@ class Regression:
 
 def _explore_groups(
     whole: Regression, mean: GroupedMean, start: FloatArray, maxiter: int
-) -> Iterator[Solution]:
+) -> Iterator[SearchResult]:
     """Search group by group, from the pooled fit and from separate fits, and finish jointly."""
     cells = mean.cells(whole.inputs)
     inputs = mean.without_groups(whole.inputs)
     own = np.bincount(np.ravel([index for _, index in cells]), minlength=len(start)) == 1
 
-    def alone(rows: Any, index: Any, params: FloatArray, held: Any = False) -> Solution | None:
+    def alone(rows: Any, index: Any, params: FloatArray, held: Any = False) -> SearchResult | None:
         lower, upper = np.where(held, params, [whole.lower, whole.upper])[:, index]
         part = replace(whole, mean=mean.curve, inputs=inputs, lower=lower, upper=upper)
         return lowest(part.take(rows).explore(params[index], maxiter))
@@ -177,7 +177,9 @@ def _explore_groups(
         if len(parts := [part for part in separate if part is not None]) == len(cells):
             problem = replace(whole.problem, exact=all(part.point.problem.exact for part in parts))
             stationary = all(part.stationary for part in parts)
-            yield Solution(Point(problem, medians), stationary, any(p.degenerate for p in parts))
+            yield SearchResult(
+                Point(problem, medians), stationary, any(p.degenerate for p in parts)
+            )
         return
     starts = [medians]
     if (pooled := alone(slice(None), cells[0][1], start)) is not None:
@@ -197,7 +199,7 @@ def _explore_groups(
             params = best.point.params
 
 
-def _is_settled(regression: Regression, solution: Solution, start: FloatArray) -> bool:
+def _is_settled(regression: Regression, solution: SearchResult, start: FloatArray) -> bool:
     """Whether the start was near to a minimum that leaves too little for another to explain."""
     point, problem = solution.point, solution.point.problem
     if not solution.converged:
@@ -226,9 +228,9 @@ def _is_settled(regression: Regression, solution: Solution, start: FloatArray) -
 class Outcome(NamedTuple):
     """The lowest point found, the user's start, where that led, and what else was tried."""
 
-    best: Solution
+    best: SearchResult
     start: FloatArray
-    local: Solution | None
+    local: SearchResult | None
     searched: bool = False
     obstacle: str = ""
 

@@ -17,7 +17,7 @@ _STEPS = 200
 _FARTHEST = 1e6  # standard errors, beyond which a limit counts as infinite
 
 
-class Profile:
+class ProfileLikelihood:
     """The least sum of squares at each value of ``quantity(params)``.
 
     One more row pulls the quantity towards a target. Wherever it comes to rest, the parameters are

@@ -17,7 +17,7 @@ _NUDGES = np.array([1e-7, 1e-6, 1e-5])  # of the mean, relative to the residuals
 
 
 @dataclass(frozen=True, eq=False)
-class Solution:
+class SearchResult:
     """Where a search ended.
 
     Attributes
@@ -37,7 +37,7 @@ class Solution:
         """Whether this is a proper minimum."""
         return self.stationary and not self.degenerate
 
-    def is_below(self, other: "Solution") -> bool:
+    def is_below(self, other: "SearchResult") -> bool:
         """Whether the sum of squares is lower than ``other``'s by more than rounding."""
         sizes = self.point.rounding, other.point.rounding if other.converged else 0.0
         rounding = sum(size for size in sizes if np.isfinite(size))
@@ -188,13 +188,15 @@ def _is_degenerate(point: Point, start: FloatArray) -> bool:
     return False
 
 
-def _settle(problem: Problem, params: FloatArray, start: FloatArray, budget: int) -> Solution:
+def _settle(problem: Problem, params: FloatArray, start: FloatArray, budget: int) -> SearchResult:
     point = _polish(_onto_bounds(Point(problem, params)))
     minimum = point if point.stationary else _rest_in_corner(point, budget)
-    return Solution(minimum or point, minimum is not None, _is_degenerate(minimum or point, start))
+    return SearchResult(
+        minimum or point, minimum is not None, _is_degenerate(minimum or point, start)
+    )
 
 
-def _without_drift(solution: Solution, start: FloatArray, budget: int) -> Solution:
+def _without_drift(solution: SearchResult, start: FloatArray, budget: int) -> SearchResult:
     """Hold redundant parameters at their starts, or they can wander until digits are lost."""
     point, spare = solution.point, np.zeros(len(start), dtype=bool)
     if point.tangent.rank == len(point.tangent.lengths):
@@ -208,7 +210,7 @@ def _without_drift(solution: Solution, start: FloatArray, budget: int) -> Soluti
 
 def _searches(
     problem: Problem, start: FloatArray, budget: int, persist: bool
-) -> Iterator[Solution]:
+) -> Iterator[SearchResult]:
     """Try trust regions of different shapes, which fail from different starts."""
     for method in ("marquardt", "relative", "reflective") if persist else ("marquardt",):
         solution = _settle(problem, descend(problem, start, method, budget), start, budget)
@@ -220,7 +222,7 @@ def _searches(
 
 def solve_from_pilot(
     problem: Problem, pilot: Problem, start: FloatArray, budget: int
-) -> Solution | None:
+) -> SearchResult | None:
     """Search on a sample of the rows and finish on all, or return None if that is unsafe."""
     found = solve(pilot, start, budget, persist=False)
     with np.errstate(all="ignore"):
@@ -236,10 +238,10 @@ def solve_from_pilot(
             params, residuals = rough.params, rough.residuals
         point = _polish(Point(problem, params, residuals))
     sound = found.converged and point.level and point.tangent.rank == len(point.tangent.lengths)
-    return Solution(point, stationary=True, degenerate=False) if sound else None
+    return SearchResult(point, stationary=True, degenerate=False) if sound else None
 
 
-def lowest(solutions: Iterable[Solution]) -> Solution | None:
+def lowest(solutions: Iterable[SearchResult]) -> SearchResult | None:
     """Return the lowest. Among equals, return a proper minimum, and then the first."""
     best = None
     for solution in solutions:
@@ -249,12 +251,12 @@ def lowest(solutions: Iterable[Solution]) -> Solution | None:
     return best
 
 
-def solve(problem: Problem, start: FloatArray, budget: int, persist: bool = True) -> Solution:
+def solve(problem: Problem, start: FloatArray, budget: int, persist: bool = True) -> SearchResult:
     """Return the first proper minimum that is no worse than a failed search, or the lowest point.
 
     ``budget`` limits the steps of each search, and ``persist`` allows other kinds after the first.
     """
-    found: list[Solution] = []
+    found: list[SearchResult] = []
     with np.errstate(all="ignore"):
         for solution in _searches(problem, start, budget, persist):
             found.append(solution)

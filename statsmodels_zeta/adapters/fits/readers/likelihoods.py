@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from statsmodels_zeta.adapters.fits.design import Design
+from statsmodels_zeta.adapters.fits.design import ModelDesign
 from statsmodels_zeta.adapters.fits.drafts import Draft, reads
 from statsmodels_zeta.adapters.fits.estimators import LeastSquares, is_balanced
 from statsmodels_zeta.adapters.fits.settings import (
@@ -40,15 +40,15 @@ def likelihood_influence(results: Any) -> FloatArray | None:
     return influence if np.isfinite(influence).all() else None
 
 
-def _design(model: Any, data: Any) -> Design:
+def _design(model: Any, data: Any) -> ModelDesign:
     numbered = [f"x{number}" for number in range(model.exog.shape[1])]
     names = list(getattr(model.data.orig_exog, "columns", numbered))
     # A truncated model drops rows from its arrays, but not from its data.
     keep = np.ravel(model.data.endog) > model.trunc if hasattr(model, "trunc") else None
-    return Design(model, data, keep, names=names)
+    return ModelDesign(model, data, keep, names=names)
 
 
-def _inflation_variables(design: Design) -> dict[str, FloatArray]:
+def _inflation_variables(design: ModelDesign) -> dict[str, FloatArray]:
     model, variables = design.model, {}
     if getattr(model, "exog_infl", None) is not None:
         columns = np.asarray(model.exog_infl, dtype=float).reshape(len(design.exog), -1).T

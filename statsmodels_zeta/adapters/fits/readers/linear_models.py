@@ -1,6 +1,5 @@
 """Readers of statsmodels' models whose mean is linear in the parameters."""
 
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -8,44 +7,18 @@ import numpy as np
 from scipy.linalg import block_diag
 
 from statsmodels_zeta.adapters.fits.criteria import autoregressive_criteria, gaussian_criteria
-from statsmodels_zeta.adapters.fits.design import Design
+from statsmodels_zeta.adapters.fits.design import ModelDesign
 from statsmodels_zeta.adapters.fits.drafts import Draft, reads
 from statsmodels_zeta.adapters.fits.equations import Robust
 from statsmodels_zeta.adapters.fits.estimators import IndexEstimator, LeastSquares, sum_of_squares
-from statsmodels_zeta.adapters.fits.regressors import Regressors
+from statsmodels_zeta.adapters.fits.regressors import linear_draft, linear_estimate
 from statsmodels_zeta.adapters.fits.settings import (
     convergence_notes,
     inherited_dependence,
     is_regularized,
     own_criteria,
 )
-from statsmodels_zeta.adapters.fits.solutions import solution_fields
 from statsmodels_zeta.core.arrays import FloatArray
-
-
-def linear_estimate(design: Regressors, params: Any) -> dict[str, Any]:
-    """Return the arrays with which an estimator starts."""
-    params = np.array(params, dtype=float).ravel()
-    with np.errstate(all="ignore"):
-        return {"exog": design.exog, "params": params, "index": design.exog @ params}
-
-
-def linear_draft(
-    design: Regressors,
-    estimator: LeastSquares,
-    criteria: Callable[[], dict[str, Any]] = dict,
-    notes: tuple[str, ...] = (),
-    solved: bool | None = None,
-    **fields: Any,
-) -> Draft:
-    """Return the draft of a fit by ``estimator``. The arguments are ``solution_fields``'s."""
-    common: dict[str, Any] = {
-        "fitted": estimator.index,
-        "params": estimator.params,
-        "weights": estimator.weights,
-    }
-    solution = solution_fields(estimator, design.response, criteria, notes, solved)
-    return design.draft(**common | solution | fields)
 
 
 def is_least_squares(results: Any, estimator: LeastSquares, response: FloatArray) -> bool:
@@ -69,7 +42,7 @@ def is_least_squares(results: Any, estimator: LeastSquares, response: FloatArray
 
 def _least_squares(results: Any, data: Any, weights: Any) -> Draft:
     model = results.model
-    design = Design(model, data, None if weights is None else weights > 0)
+    design = ModelDesign(model, data, None if weights is None else weights > 0)
     weights = design.weights(weights)
     estimator = LeastSquares(**linear_estimate(design, results.params), weights=weights)
     solved = is_least_squares(results, estimator, design.response)
@@ -107,7 +80,7 @@ def _gls(results: Any, data: Any) -> Draft:
         return _least_squares(results, data, None if sigma is None else 1 / sigma)
     if np.count_nonzero(sigma) == len(sigma):
         return _least_squares(results, data, 1 / sigma.diagonal())
-    design = Design(model, data)
+    design = ModelDesign(model, data)
     instruments = model.cholsigmainv.T @ model.wexog
     estimator = LeastSquares(**linear_estimate(design, results.params), instruments=instruments)
     criteria = partial(own_criteria, results, model.df_model + model.k_constant, len(sigma))
@@ -118,7 +91,7 @@ def _gls(results: Any, data: Any) -> Draft:
 def _glsar(results: Any, data: Any) -> Draft:
     """Keep every row: the first have no whitened residual, but they do have a mean."""
     model = results.model
-    design, order = Design(model, data), model.order
+    design, order = ModelDesign(model, data), model.order
     whitened, instruments = model.whiten(design.exog), np.zeros(design.exog.shape)
     for lag, coefficient in enumerate([1.0, *-np.ravel(model.rho)]):
         instruments[order - lag : len(instruments) - lag] += coefficient * whitened
@@ -138,7 +111,9 @@ def _autoregression(results: Any, data: Any) -> Draft:
     """Read AutoReg, ARDL and UECM, whose lags are columns of a least-squares design."""
     model = results.model
     count = len(model.data.endog)
-    design = Design(model, data, np.arange(count) >= count - len(model._x), (model._y, model._x))
+    design = ModelDesign(
+        model, data, np.arange(count) >= count - len(model._x), (model._y, model._x)
+    )
     estimator = LeastSquares(**linear_estimate(design, results.params))
     resid = design.response - estimator.index
     solved = is_least_squares(results, estimator, design.response)
@@ -148,7 +123,7 @@ def _autoregression(results: Any, data: Any) -> Draft:
 
 @reads("RLM")
 def _robust(results: Any, data: Any) -> Draft:
-    design = Design(results.model, data)
+    design = ModelDesign(results.model, data)
     estimator = IndexEstimator(
         **linear_estimate(design, results.params),
         response=design.response,
@@ -161,7 +136,7 @@ def _robust(results: Any, data: Any) -> Draft:
 def _mixed(results: Any, data: Any) -> Draft:
     """Measure the fixed effects, which are the mean over the random ones."""
     model = results.model
-    design = Design(model, data)
+    design = ModelDesign(model, data)
     instruments = np.empty(design.exog.shape)
     for number, label in enumerate(model.group_labels):
         rows = model.row_indices[label]

@@ -1,20 +1,21 @@
 """Readers of linearmodels' ``PanelOLS``, ``AbsorbingLS``, ``PooledOLS`` and ``RandomEffects``."""
 
 import re
-from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from statsmodels_zeta.core.checks import check_parameters
 from statsmodels_zeta.adapters.columns import Found, listed
-from statsmodels_zeta.adapters.fits.criteria import gaussian_criteria
 from statsmodels_zeta.adapters.fits.drafts import Draft, reads
+from statsmodels_zeta.adapters.fits.effects import absorbed_draft, read_factors
 from statsmodels_zeta.adapters.fits.estimators import LeastSquares
-from statsmodels_zeta.adapters.fits.linear_models import linear_draft, linear_estimate
-from statsmodels_zeta.adapters.fits.panels.effects import absorbed_draft, read_factors
-from statsmodels_zeta.adapters.fits.regressors import Regressors
+from statsmodels_zeta.adapters.fits.regressors import (
+    Regressors,
+    least_squares_draft,
+    linear_draft,
+    linear_estimate,
+)
 from statsmodels_zeta.adapters.formulas.engines import read_terms
 from statsmodels_zeta.adapters.formulas.namespaces import caller_namespace
 from statsmodels_zeta.adapters.formulas.recovery import Recovery
@@ -22,6 +23,7 @@ from statsmodels_zeta.adapters.formulas.syntax import sides
 from statsmodels_zeta.adapters.rows import Aligner, as_table, rows_from
 from statsmodels_zeta.core.absorption import Within
 from statsmodels_zeta.core.arrays import BoolArray, as_floats
+from statsmodels_zeta.core.checks import check_parameters
 from statsmodels_zeta.core.errors import UnsupportedFitError
 
 _EFFECTS = re.compile(r"\+?\s*\b(Entity|Time|Fixed)Effects\b")
@@ -90,13 +92,10 @@ class _PanelDesign(Regressors):
 
     def draft_with(self, effects: dict[str, Any], **fields: Any) -> Draft:
         """Return the draft of a least-squares fit that absorbs ``effects``."""
-        if effects:
-            estimate = self.params, self.fitted
-            return absorbed_draft(self, read_factors(effects), estimate, self.weights, **fields)
-        estimator = LeastSquares(**linear_estimate(self, self.params), weights=self.weights)
-        resid = self.response - estimator.index
-        criteria = partial(gaussian_criteria, resid, self.weights, len(self.params))
-        return linear_draft(self, estimator, criteria, **fields)
+        if not effects:
+            return least_squares_draft(self, self.params, self.weights, **fields)
+        within = Within(read_factors(effects), self.weights)
+        return absorbed_draft(self, within, (self.params, self.fitted), self.weights, **fields)
 
 
 def _panel_design(results: Any, data: Any) -> _PanelDesign:

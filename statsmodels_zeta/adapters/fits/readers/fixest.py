@@ -4,29 +4,30 @@ import ast
 import warnings
 from copy import deepcopy
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from statsmodels.genmod.families import links, varfuncs
 
-from statsmodels_zeta.core.checks import check_parameters
-from statsmodels_zeta.adapters.fits.criteria import criteria, gaussian_criteria
+from statsmodels_zeta.adapters.fits.criteria import criteria
 from statsmodels_zeta.adapters.fits.drafts import Draft, reads
+from statsmodels_zeta.adapters.fits.effects import absorbed_draft, read_factors
 from statsmodels_zeta.adapters.fits.equations import QuasiLikelihood, draw_poisson
 from statsmodels_zeta.adapters.fits.estimators import (
     IndexEstimator,
-    LeastSquares,
     product,
     sum_of_squares,
 )
-from statsmodels_zeta.adapters.fits.linear_models import linear_draft, linear_estimate
-from statsmodels_zeta.adapters.fits.panels.effects import absorbed_draft, read_factors
-from statsmodels_zeta.adapters.fits.quantiles import quantile_draft
-from statsmodels_zeta.adapters.fits.regressors import Regressors
+from statsmodels_zeta.adapters.fits.readers.quantiles import quantile_draft
+from statsmodels_zeta.adapters.fits.regressors import (
+    Regressors,
+    least_squares_draft,
+    linear_draft,
+)
 from statsmodels_zeta.adapters.fits.weighting import is_whole
-from statsmodels_zeta.adapters.formulas.engines import Factor, Term, read_terms
+from statsmodels_zeta.adapters.formulas.engines import Factor, FormulaTerm, read_terms
 from statsmodels_zeta.adapters.formulas.namespaces import caller_namespace
 from statsmodels_zeta.adapters.formulas.recovery import Recovery
 from statsmodels_zeta.adapters.formulas.scopes import Scope
@@ -34,13 +35,10 @@ from statsmodels_zeta.adapters.formulas.syntax import callee, column_name, parse
 from statsmodels_zeta.adapters.rows import Aligner, as_column, as_table, rows_from
 from statsmodels_zeta.core.absorption import Within
 from statsmodels_zeta.core.arrays import FloatArray, as_floats, as_ints
+from statsmodels_zeta.core.checks import check_parameters
 
 
-def _value(node: ast.expr, scope: Scope) -> Any:
-    return scope.evaluate(node)
-
-
-def _expanded(term: Term, table: Any) -> Term:
+def _expanded(term: FormulaTerm, table: Any) -> FormulaTerm:
     """Rewrite ``i(a, b)`` as the product ``C(a):b``, whose variables it has."""
     factors = []
     for factor in term.factors:
@@ -53,8 +51,10 @@ def _expanded(term: Term, table: Any) -> Term:
             name, code = column_name(part), ast.unparse(part)
             is_factor = number == 0 or (name in table and table[name].dtype.kind not in "biuf")
             code = f"C({code})" if is_factor else code
-            factors.append(Factor(code, is_factor, factor.namespace, partial(_value, part)))
-    return Term(tuple(factors), term.columns)
+            factors.append(
+                Factor(code, is_factor, factor.namespace, partial(Scope.evaluate, node=part))
+            )
+    return FormulaTerm(tuple(factors), term.columns)
 
 
 class _FixestDesign(Regressors):
@@ -91,7 +91,10 @@ class _FixestDesign(Regressors):
         own = {} if stored is None else {name: as_column(c) for name, c in stored.items()}
         found = (own,) if frame is None else (frame, own)
         self.rows = rows_from(Aligner(labels, self.positions, supplied, found, frame is not None))
-        self.factors = read_factors(self._effects(stored))
+        self.within = None
+        if factors := read_factors(self._effects(stored)):
+            mean = fit._Y_hat_response if self.model_name == "fepois" else None
+            self.within = Within(factors, product(given, mean))
         if not any(self._rebuild(table) for table in reversed(tables)):
             raise ValueError(
                 f"the formula {self.formula!r} no longer gives the fitted values. Pass the frame "
@@ -139,14 +142,15 @@ class _FixestDesign(Regressors):
             with warnings.catch_warnings(action="ignore"):  # they were given at the fit
                 built = spec.get_model_matrix(table, context={**caller_namespace(), **context})
             matrix = pd.DataFrame(built).reindex(places)
-            self.exog = matrix[list(self.names)].to_numpy(float)
+            whole = matrix.to_numpy(float)
+            self.exog = whole[:, list(map(matrix.columns.get_loc, self.names))]
         except (FormulaicError, KeyError, ValueError):  # a level may be on dropped rows only
             return False
         if not (np.isfinite(self.exog).all() and self._gives_fitted()):
             return False
         terms = [_expanded(term, table) for term in read_terms(built.model_spec, context=context)]
         self._recovery = Recovery(
-            terms, self.formula, table, len(table), places, matrix.to_numpy(float), list(matrix)
+            terms, self.formula, table, len(table), places, whole, list(matrix)
         )
         return True
 
@@ -154,12 +158,12 @@ class _FixestDesign(Regressors):
         """Whether the design leaves nothing of the library's linear predictor but effects."""
         predictor = self.exog @ self.params
         rest = np.ravel(self.predictor) - self.offset - predictor
-        if self.factors:
-            rest = Within(self.factors, None)(rest[:, None])[:, 0]
+        if self.within is not None:
+            rest = self.within(rest[:, None])[:, 0]
         spread = sum_of_squares(predictor - predictor.mean()) + sum_of_squares(self.fit.resid())
         return sum_of_squares(rest) <= 1e-8 * spread
 
-    @property
+    @cached_property
     def predictor(self) -> FloatArray:
         """The library's linear predictor, with the effects and any offset."""
         if self.model_name == "fepois":
@@ -184,28 +188,23 @@ class _FixestDesign(Regressors):
         return {"cov_type": cov_type, "cov_kwds": options}
 
 
-@reads("Feols", package="pyfixest")
+@reads("Feols", package="pyfixest", is_results=True)
 def _feols(fit: Any, data: Any) -> Draft:
     design = _FixestDesign(fit, data)
-    weights, frequencies = design.weights, design.frequencies
-    fields = {"weights": weights, "frequencies": frequencies, **design.dependence()}
-    if design.factors:
-        return absorbed_draft(design, design.factors, (design.params, design.predictor), **fields)
-    prior = product(weights, frequencies)
-    estimator = LeastSquares(**linear_estimate(design, design.params), weights=prior)
-    resid = design.response - estimator.index
-    information = partial(gaussian_criteria, resid, weights, len(design.params), frequencies)
-    return linear_draft(design, estimator, information, **fields)
+    fields = {"weights": design.weights, "frequencies": design.frequencies, **design.dependence()}
+    if design.within is not None:
+        return absorbed_draft(design, design.within, (design.params, design.predictor), **fields)
+    return least_squares_draft(design, design.params, **fields)
 
 
-@reads("Fepois", package="pyfixest")
+@reads("Fepois", package="pyfixest", is_results=True)
 def _fepois(fit: Any, data: Any) -> Draft:
     design, mean = _FixestDesign(fit, data), np.array(fit._Y_hat_response, dtype=float)
     weights, frequencies = design.weights, design.frequencies
     fields = {"weights": weights, "frequencies": frequencies, **design.dependence()}
     fields["extra"] = design.extra
-    if design.factors:
-        return absorbed_draft(design, design.factors, (design.params, mean), poisson=True, **fields)
+    if design.within is not None:
+        return absorbed_draft(design, design.within, (design.params, mean), poisson=True, **fields)
     estimator = IndexEstimator(
         exog=design.exog,
         params=design.params,
@@ -228,7 +227,7 @@ def _fepois(fit: Any, data: Any) -> Draft:
     return replace(draft, variance=mean.copy, prefers_pearson=True)
 
 
-@reads("Quantreg", package="pyfixest")
+@reads("Quantreg", package="pyfixest", is_results=True)
 def _quantreg(fit: Any, data: Any) -> Draft:
     design = _FixestDesign(fit, data)
     return quantile_draft(design, design.params, float(fit._quantile), **design.dependence())

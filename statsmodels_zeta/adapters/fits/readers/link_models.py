@@ -10,7 +10,7 @@ from statsmodels.genmod import families
 from statsmodels.genmod.families import links
 
 from statsmodels_zeta.adapters.fits.criteria import binomial_criteria, gaussian_criteria
-from statsmodels_zeta.adapters.fits.design import Design
+from statsmodels_zeta.adapters.fits.design import ModelDesign
 from statsmodels_zeta.adapters.fits.drafts import Draft, reads
 from statsmodels_zeta.adapters.fits.equations import (
     NegativeBinomialLikelihood,
@@ -21,8 +21,8 @@ from statsmodels_zeta.adapters.fits.equations import (
     mean_and_slope,
 )
 from statsmodels_zeta.adapters.fits.estimators import IndexEstimator, LeastSquares, product
-from statsmodels_zeta.adapters.fits.likelihoods import likelihood_influence
-from statsmodels_zeta.adapters.fits.linear_models import is_least_squares
+from statsmodels_zeta.adapters.fits.readers.likelihoods import likelihood_influence
+from statsmodels_zeta.adapters.fits.readers.linear_models import is_least_squares
 from statsmodels_zeta.adapters.fits.settings import (
     convergence_notes,
     free_directions,
@@ -47,7 +47,7 @@ _COUNTS_AND_COSTS = (
 class _LinkFit:
     """The mean of a fit at its linear predictor."""
 
-    def __init__(self, results: Any, design: Design, link: Any) -> None:
+    def __init__(self, results: Any, design: ModelDesign, link: Any) -> None:
         self.results, self.design, self.link = results, design, link
         self.params = np.array(results.params, dtype=float)[: design.exog.shape[1]]
         offset, self.extra = design.offsets()
@@ -144,7 +144,7 @@ def _glm(
     precisions, repeats, has_trials = _prior_weights(model)
     if used is not None and np.any(used != 1):
         precisions, repeats, has_trials = used, np.ones(len(used)), False
-    design = Design(model, data, precisions * repeats > 0, spec=spec)
+    design = ModelDesign(model, data, precisions * repeats > 0, spec=spec)
     weights, frequencies = design.weights(precisions), design.weights(repeats)
     fit = _LinkFit(results, design, family.link)
     fit.extra = {name: design.take(values).ravel() for name, values in smoothed} | fit.extra
@@ -201,13 +201,17 @@ def _estimating_equations(results: Any, data: Any) -> Draft:
     priors: Any = np.ones(len(model.endog))
     for rows, values in zip(model.group_indices.values(), weights or (), strict=False):
         priors[rows] = values
-    whole = _LinkFit(results, Design(model, data), model.family.link)
+    whole = _LinkFit(results, ModelDesign(model, data), model.family.link)
     instruments, spread = np.empty(whole.jacobian.shape), np.sqrt(model.family.variance(whole.mean))
     for number, rows in enumerate(model.group_indices.values()):
         instruments[rows] = model.cov_struct.covariance_matrix_solve(
             whole.mean[rows], number, spread[rows], (whole.jacobian[rows],)
         )[0]
-    fit = whole if priors.all() else _LinkFit(results, Design(model, data, priors > 0), whole.link)
+    fit = (
+        whole
+        if priors.all()
+        else _LinkFit(results, ModelDesign(model, data, priors > 0), whole.link)
+    )
     take, priors = fit.design.take, fit.design.weights(priors)
     equation = QuasiLikelihood(fit.link, None)
     estimator = fit.estimator(equation, weights=priors, instruments=take(instruments))
@@ -216,7 +220,7 @@ def _estimating_equations(results: Any, data: Any) -> Draft:
 
 
 def _discrete(results: Any, data: Any, link: Any, family: Any) -> Draft:
-    fit = _LinkFit(results, Design(results.model, data), link)
+    fit = _LinkFit(results, ModelDesign(results.model, data), link)
     estimator = fit.estimator(QuasiLikelihood(link, family.variance))
     return fit.draft(estimator, family, fit.own_criteria, simulate=_simulator(family, fit, None))
 
@@ -237,7 +241,7 @@ def _negative_binomial(results: Any, data: Any) -> Draft:
     method = getattr(model, "loglike_method", None)
     power = getattr(model, "parameterization", 1 if method == "nb1" else 2)
     alpha = 1.0 if method == "geometric" else max(float(results.params[-1]), 1e-8)
-    fit = _LinkFit(results, Design(model, data), links.Log())
+    fit = _LinkFit(results, ModelDesign(model, data), links.Log())
     equation = NegativeBinomialLikelihood(alpha, power)
     draw = partial(draw_negative_binomial, fit.mean, equation.size(fit.mean))
     fields: dict[str, Any] = {"simulate": draw if is_whole(fit.design.response) else None}

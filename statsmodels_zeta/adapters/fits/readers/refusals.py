@@ -2,21 +2,12 @@
 
 from typing import Any
 
-from statsmodels_zeta.adapters.fits.drafts import Draft, reads
+from statsmodels_zeta.adapters.fits.drafts import INSTRUMENTED, OTHERWISE, Draft, reads
 from statsmodels_zeta.core.errors import UnsupportedFitError
-
-_OTHERWISE = "pass its fitted values and the covariates to from_predictions"
-
-
-INSTRUMENTED = (
-    "estimates a structural equation, not a conditional mean: its errors are meant to correlate "
-    "with the regressors, and weak instruments would validate any model. Check the first stage or "
-    "the reduced form, fitted by OLS"
-)
 
 
 def _refuse(reason: str, *classes: str, package: str = "statsmodels") -> None:
-    @reads(*classes, package=package)
+    @reads(*classes, package=package, is_results=package == "pyfixest")
     def reader(results: Any, data: Any) -> Draft:
         raise UnsupportedFitError(f"{type(getattr(results, 'model', results)).__name__} {reason}")
 
@@ -56,7 +47,7 @@ _refuse(
 )
 _refuse(
     "has a mean that depends on the whole past, not on covariates; use AutoReg or ARDL, "
-    f"or {_OTHERWISE}",
+    f"or {OTHERWISE}",
     "MLEModel",
     "MarkovSwitching",
     "ExponentialSmoothing",
@@ -64,18 +55,3 @@ _refuse(
 _refuse(
     "has several responses, not one conditional mean; fit each with AutoReg or OLS", "VAR", "VECM"
 )
-
-
-def unknown(thing: Any) -> UnsupportedFitError:
-    """Return the error for an object that no reader knows."""
-    name = type(getattr(thing, "model", thing)).__name__
-    if hasattr(thing, "fit") and not hasattr(thing, "model") and not hasattr(thing, "get_params"):
-        return UnsupportedFitError(f"the {name} model has not been fitted; pass model.fit()")
-    if callable(thing) and not hasattr(thing, "predict"):
-        return UnsupportedFitError(
-            "a function needs its data and parameters; use from_curve_fit(func, xdata, ydata, popt)"
-        )
-    return UnsupportedFitError(
-        f"cannot read a conditional mean from {name}; pass a result of statsmodels, pyfixest, "
-        f"linearmodels or lmfit, or a formula with data=. For any other model, {_OTHERWISE}"
-    )

@@ -2,7 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -23,6 +24,7 @@ from statsmodels_zeta.adapters.fits.solutions import solution_fields
 from statsmodels_zeta.adapters.fits.weighting import is_whole
 from statsmodels_zeta.core.absorption import Within
 from statsmodels_zeta.core.arrays import BoolArray, FloatArray, as_floats, as_ints
+from statsmodels_zeta.core.projection import orthonormal_basis
 from statsmodels_zeta.core.records import Covariate, Refit
 
 _COLLINEAR = 1e-8  # the share of a regressor's spread that the effects and the others leave
@@ -35,10 +37,14 @@ class WithinEstimator(LeastSquares):
 
     factors: tuple[Covariate, ...]
 
-    def _step(self, change: FloatArray, weights: Any) -> tuple[FloatArray, Any, FloatArray]:
+    @cached_property
+    def _within(self) -> Within:
+        return Within(self.factors, self.weights)
+
+    def _step(self, change: FloatArray, within: Within) -> tuple[FloatArray, Any, FloatArray]:
         """Regress ``change``; return its coordinates, those left open, and its fitted values."""
-        net = Within(self.factors, weights)(np.column_stack([self.basis.columns, change]))
-        weighted = net[:, :-1].T * (1 if weights is None else weights)
+        net = within(np.column_stack([self.basis.columns, change]))
+        weighted = net[:, :-1].T * within.weights
         # The basis is orthonormal under the fit's weights, so the eigenvalues are about 1.
         values, vectors = np.linalg.eigh(weighted @ net[:, :-1])
         known = values > 1e-12 * values.max(initial=1)
@@ -47,17 +53,9 @@ class WithinEstimator(LeastSquares):
 
     def refit(self, response: FloatArray, multiplicity: FloatArray | None = None) -> Refit:
         """Estimate again, with each row counted ``multiplicity`` times."""
-        step, unknown, move = self._step(response - self.index, product(self.weights, multiplicity))
+        within = self._within if multiplicity is None else self._within.reweighted(multiplicity)
+        step, unknown, move = self._step(response - self.index, within)
         return Refit(self._moved(step, unknown), self.index + move)
-
-    def solves(self, response: FloatArray) -> bool:
-        """Whether the parameters solve their equations, and the effects theirs."""
-        resid = self._scores(response)[0]
-        move = resid - Within(self.factors, self.weights)(resid[:, None])[:, 0]
-        gain, total = (sum_of_squares(part, self.weights) for part in (move, resid))
-        # On average, each effect may be a tenth of its standard error away.
-        levels = sum(factor.level_count for factor in self.factors)
-        return gain <= 0.01 * levels * total / len(resid) and super().solves(response)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -81,7 +79,7 @@ class WithinPoisson(WithinEstimator):
         prior, position = prior * live, np.zeros(self.basis.columns.shape[1])
         for _ in range(MOST_STEPS):
             change = np.where(prior > 0, response / mean - 1, 0)
-            step, unknown, move = self._step(change, prior * mean)
+            step, unknown, move = self._step(change, Within(self.factors, prior * mean))
             damping = min(1.0, _LONGEST_STEP / move[prior > 0].max(initial=1e-300))
             done = (prior * mean) @ move**2 <= 1e-12 * np.mean(prior * mean * change**2)
             position += damping * step
@@ -104,9 +102,9 @@ def read_factors(columns: Mapping[str, Any]) -> tuple[Covariate, ...]:
     )
 
 
-def _identified(net: FloatArray, centred: FloatArray) -> BoolArray:
+def _identified(net: FloatArray, spreads: FloatArray) -> BoolArray:
     """Return which columns add something to the effects and to the columns before them."""
-    columns = np.linalg.qr(net, mode="r") / np.linalg.norm(centred, axis=0).clip(min=1e-300)
+    columns = np.linalg.qr(net, mode="r") / spreads
     kept = np.zeros(net.shape[1], dtype=bool)
     for number in range(len(kept)):
         if (length := np.linalg.norm(columns[:, number])) > _COLLINEAR:
@@ -118,8 +116,8 @@ def _identified(net: FloatArray, centred: FloatArray) -> BoolArray:
 def _notes(factors: Sequence[Covariate], lost: Sequence[str]) -> tuple[str, ...]:
     described = listed(f"{factor.name} ({factor.level_count:,} levels)" for factor in factors)
     notes = [f"Absorbed effects: {described}. The residuals are the variation within them."]
-    all_codes = [as_ints(factor.values) for factor in factors]
-    if alone := np.any([np.bincount(codes)[codes] == 1 for codes in all_codes], axis=0).sum():
+    all_codes = (as_ints(factor.values) for factor in factors)
+    if alone := np.any([(np.bincount(codes) == 1)[codes] for codes in all_codes], axis=0).sum():
         notes.append(f"{alone:,} row(s) are alone in a level, and so are fitted exactly.")
     if lost:
         notes.append(
@@ -128,39 +126,58 @@ def _notes(factors: Sequence[Covariate], lost: Sequence[str]) -> tuple[str, ...]
     return tuple(notes)
 
 
+def _net(design: Regressors, within: Within, last: FloatArray) -> tuple[Any, Any, Any, list[str]]:
+    """Return the identified columns and ``last`` net of the effects, a mask, and names lost."""
+    kept = (design.exog != design.exog[0]).any(axis=0)
+    rows = np.array([*compress(design.exog.T, kept), last])
+    centred = rows[:-1]
+    centred -= centred[:, :1].copy()  # so that large offsets cost no digits
+    centred -= centred.mean(axis=1, keepdims=True)
+    net = within(rows.T)
+    identified = _identified(net[:, :-1], np.sqrt(np.einsum("ij,ij->i", centred, centred)))
+    lost = list(np.array(design.names, dtype=object)[kept][~identified])
+    kept[kept] = identified
+    return net.T[:-1][identified].T, net[:, -1], kept, lost
+
+
+def _effects_are_solved(scores: FloatArray, net: FloatArray, within: Within) -> bool:
+    """Whether each effect is, on average, within a tenth of its standard error of the solution."""
+    gain, total = (sum_of_squares(part, within.weights) for part in (scores - net, scores))
+    return gain <= 0.01 * sum(factor.level_count for factor in within.factors) * total / len(net)
+
+
 def absorbed_draft(
     design: Regressors,
-    factors: tuple[Covariate, ...],
+    within: Within,
     estimate: tuple[FloatArray, FloatArray] | None = None,
     weights: FloatArray | None = None,
     frequencies: FloatArray | None = None,
     poisson: bool = False,
-    notes: tuple[str, ...] = (),
     **fields: Any,
 ) -> Draft:
-    """Return the draft of a fit with effects.
+    """Return the draft of a fit with effects, whose estimator weights the rows as ``within`` does.
 
     ``estimate`` holds a library's parameters and fitted mean. Without it, the model is fitted here
-    by least squares.
+    by ordinary least squares.
     """
-    response, prior = design.response, product(weights, frequencies)
-    slope = estimate[1] if estimate is not None and poisson else None
-    working = product(prior, slope)
-    within = Within(factors, working)
-    centred = design.exog - design.exog[:1]  # so that large offsets cost no digits
-    centred -= centred.mean(axis=0)
-    net = within(centred)
-    kept = _identified(net, centred)
-    arrays: dict[str, Any] = {"exog": net[:, kept], "weights": working, "factors": factors}
+    response, factors, prior = design.response, tuple(within.factors), product(weights, frequencies)
     if estimate is None:
-        level = response.mean()
-        start = WithinEstimator(**arrays, params=np.zeros(kept.sum()), index=np.zeros(len(net)))
-        params, fitted = start.refit(response - level)
-        fitted += level
+        exog, rest, kept, lost = _net(design, within, response - response.mean())
+        basis, to_params = orthonormal_basis(exog)
+        coordinates = rest @ basis
+        params, fitted = to_params @ coordinates, response - (rest - basis @ coordinates)
     else:
-        params, fitted = estimate[0][kept], as_floats(estimate[1])
+        fitted = as_floats(estimate[1])
+        scores = response / fitted - 1 if poisson else response - fitted
+        exog, rest, kept, lost = _net(design, within, scores)
+        params = estimate[0][kept]
+    slope = fitted if poisson else None
     kind, index = (WithinPoisson, np.log(fitted)) if poisson else (WithinEstimator, fitted)
-    estimator = kind(**arrays, params=params, index=index)
+    working = product(prior, slope)
+    estimator = kind(exog=exog, params=params, index=index, weights=working, factors=factors)
+    solved = estimate is None or (
+        _effects_are_solved(scores, rest, within) and estimator.solves(response)
+    )
 
     def information() -> dict[str, Any]:
         count = len(params) + within.absorption.rank
@@ -170,17 +187,14 @@ def absorbed_draft(
         rows = len(terms) if frequencies is None else frequencies.sum()
         return criteria(terms.sum() if prior is None else terms @ prior, count, rows)
 
-    names, varies = np.array(design.names, dtype=object), centred.any(axis=0)
-    notes += _notes(factors, list(names[~kept & varies]))
-    solved = True if estimate is None else None
-    fields |= solution_fields(estimator, response, information, notes, solved)
+    fields |= solution_fields(estimator, response, information, _notes(factors, lost), solved)
     if poisson and is_whole(response):
         fields["simulate"] = partial(draw_poisson, fitted, 1.0)
     draft = design.draft(
         fitted=fitted,
-        jacobian=design.exog[:, kept] * (fitted[:, None] if poisson else 1),
+        jacobian=design.exog[:, kept] * fitted[:, None] if poisson else design.exog[:, kept],
         params=params,
-        param_names=tuple(names[kept]),
+        param_names=tuple(compress(design.names, kept)),
         weights=weights,
         frequencies=frequencies,
         linear=not poisson,

@@ -4,11 +4,10 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from scipy.special import ndtri
 from statsmodels.genmod.families import links, varfuncs
 
 from statsmodels_zeta.adapters.columns import check_finite, check_response
-from statsmodels_zeta.adapters.fits.design import Design
+from statsmodels_zeta.adapters.fits.design import ModelDesign
 from statsmodels_zeta.adapters.fits.drafts import Draft, reads
 from statsmodels_zeta.adapters.fits.equations import QuasiLikelihood
 from statsmodels_zeta.adapters.fits.estimators import (
@@ -55,10 +54,10 @@ def _density(exog: FloatArray, quantile: FloatArray, gaps: FloatArray, level: fl
     Powell's kernel weights, at Hall and Sheather's bandwidth, depend on each row's own error, so
     they are smoothed by a Poisson regression on the columns and their squares.
     """
-    count, centre = len(gaps), ndtri(level)
-    normal = np.exp(-(centre**2)) / (2 * np.pi)
-    share = (ndtri(0.975) ** 2 * 1.5 * normal / (2 * centre**2 + 1) / count) ** (1 / 3)
-    share = min(share, 0.99 * level, 0.99 * (1 - level))
+    from statsmodels.regression.quantile_regression import hall_sheather
+
+    count = len(gaps)
+    share = min(hall_sheather(count, level), 0.99 * level, 0.99 * (1 - level))
     # The span of that share on both sides, as the standard deviation of a uniform kernel.
     width = np.quantile(np.abs(gaps), 2 * share) / np.sqrt(3)
     width = max(width, share * np.abs(gaps).mean())  # ties can make that span zero
@@ -115,4 +114,4 @@ def quantile_draft(design: Regressors, params: Any, level: float, **fields: Any)
 
 @reads("QuantReg")
 def _quantile(results: Any, data: Any) -> Draft:
-    return quantile_draft(Design(results.model, data), results.params, float(results.q))
+    return quantile_draft(ModelDesign(results.model, data), results.params, float(results.q))

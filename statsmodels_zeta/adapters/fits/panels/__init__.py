@@ -1,1 +1,0 @@
-"""Fits with absorbed effects, and the libraries that make them."""
