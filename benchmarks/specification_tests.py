@@ -8,15 +8,10 @@ import sys
 import numpy as np
 import pandas as pd
 import statsmodels.api as sm
-from scipy.signal import lfilter
 from statsmodels.stats.diagnostic import linear_reset
 
 import statsmodels_zeta as smz
-
-
-def autoregression(rng, n, rho):
-    return lfilter([np.sqrt(1 - rho**2)], [1, -rho], rng.normal(size=n + 100))[100:]
-
+from benchmarks.serial_detection import autoregression
 
 COVARIATES = {
     "uniform": lambda rng, n: rng.uniform(-1.7, 1.7, size=(n, 1)),
@@ -70,6 +65,39 @@ def overdispersed(rng):
     return sm.GLM(y, x, sm.families.Poisson()).fit()
 
 
+def rare_events(rng):
+    x = sm.add_constant(rng.normal(size=500))
+    y = 1.0 * (x @ [-1.8, 0.5] > rng.normal(size=500))
+    return sm.Probit(y, x).fit(disp=0)
+
+
+def small_counts(rng):
+    x = sm.add_constant(rng.uniform(-1.7, 1.7, 200))
+    return sm.Poisson(rng.poisson(np.exp(x @ [-0.7, 0.6])), x).fit(disp=0)
+
+
+def panel(effects, units=40, periods=6, declared=True):
+    """Units whose errors persist, with effects that are "random" or "absorbed"."""
+    unit = np.repeat(np.arange(units), periods)
+
+    def simulate(rng):
+        x, u = rng.normal(size=(2, units))[:, unit]
+        x = x + rng.normal(size=len(unit))
+        u = u + np.concatenate([autoregression(rng, periods, 0.6) for _ in range(units)])
+        data = pd.DataFrame({"y": x + u, "x": x, "unit": unit})
+        formula = {"random": "y ~ x", "absorbed": "y ~ x | unit"}
+        options = {"cov_type": "hac-panel", "cov_kwds": {"groups": "unit"}} if declared else {}
+        return {"fit": formula[effects], "data": data, **options}
+
+    name = f"{'declared' if declared else 'undeclared'} panel of {units} by {periods}"
+    return f"{name}, {effects} effects; misfit: none", simulate
+
+
+def copied(rng):
+    x, u = rng.normal(size=(2, 200))[:, rng.integers(200, size=300)]
+    return sm.OLS(x + u, sm.add_constant(x)).fit()
+
+
 DESIGNS = dict(
     [
         linear("uniform", "normal", n=50),
@@ -80,6 +108,14 @@ DESIGNS = dict(
         linear("uniform", "unequal t(5)", n=6000),
         ("logit, n = 300; misfit: none", logit),
         ("overdispersed Poisson, n = 300; misfit: none", overdispersed),
+        ("probit with 5% of ones, n = 500; misfit: none", rare_events),
+        ("Poisson with mean 0.6, n = 200; misfit: none", small_counts),
+        ("300 rows drawn from 200; misfit: none", copied),
+        panel("random"),
+        panel("random", declared=False),
+        panel("absorbed"),
+        panel("absorbed", declared=False),
+        panel("absorbed", 8, 30),
         ("30 declared clusters of 8; misfit: none", clustered),
         *(linear(x, "AR(0.6)") for x in ("uniform", "AR(0.9)", "trend")),
         linear("trend", "AR(0.6)", n=100),
@@ -94,8 +130,11 @@ DESIGNS = dict(
 
 
 def pvalues(fit, seed):
-    kernel_tests = [test(fit, reps=99, rng=seed).pvalue for test in (smz.hardle_mammen, smz.zheng)]
-    if not isinstance(fit.model, sm.OLS):
+    """Test a fit, or a dict of the arguments that make one."""
+    arguments = fit if isinstance(fit, dict) else {"fit": fit}
+    tests = smz.hardle_mammen, smz.zheng
+    kernel_tests = [test(**arguments, reps=99, rng=seed).pvalue for test in tests]
+    if fit is arguments or not isinstance(fit.model, sm.OLS):
         return [*kernel_tests, np.nan]
     return [*kernel_tests, float(linear_reset(fit, cov_type="HC1").pvalue)]
 
@@ -104,7 +143,7 @@ def rejection_rates(name, simulate, runs):
     if "6000" in name or "10 normal" in name or not name.endswith("none"):
         runs //= 4
     found = np.array(
-        [pvalues(simulate(np.random.default_rng([run, 2])), run) for run in range(runs)]
+        [pvalues(simulate(np.random.default_rng([run, 5])), run) for run in range(runs)]
     )
     return [*100 * np.where(np.isnan(found), np.nan, found <= 0.05).mean(axis=0), runs]
 

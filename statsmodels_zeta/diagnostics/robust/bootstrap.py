@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,32 +13,30 @@ from statsmodels_zeta.core.arrays import FloatArray, Seed
 from statsmodels_zeta.core.checks import check_choice, check_count
 from statsmodels_zeta.core.compute import serial_blas
 from statsmodels_zeta.core.errors import UnsupportedFitError
+from statsmodels_zeta.core.leverage import corrected_resid
 from statsmodels_zeta.core.records import MeanFit
 from statsmodels_zeta.dependence.base import Dependence
-from statsmodels_zeta.dependence.choice import choose_dependence
+from statsmodels_zeta.diagnostics.copies import merge_copies
 from statsmodels_zeta.diagnostics.robust.bootstrap_results import BootstrapResults
-from statsmodels_zeta.diagnostics.robust.influence import (
-    Influence,
+from statsmodels_zeta.diagnostics.robust.influence import Influence
+from statsmodels_zeta.diagnostics.robust.inputs import (
     check_estimates,
-    heading,
-    measure_influence,
+    prepare,
     read_coefficients,
 )
 from statsmodels_zeta.diagnostics.robust.refits import Refitter
 from statsmodels_zeta.diagnostics.robust.schemes import SCHEMES, Scheme, choose_scheme
-from statsmodels_zeta.models.row_dependence import find_dependence
-
-if TYPE_CHECKING:
-    from statsmodels_zeta.inadequacy.replicates import Replicator
+from statsmodels_zeta.inadequacy.options import Options
+from statsmodels_zeta.inadequacy.replicates import Replicator
 
 _ALIASES = dict.fromkeys(["moving_block", "moving-block", "moving block"], "block")
 
 
 def bootstrap(
     fit: Any,
-    scheme: str = "auto",
-    *,
+    *data_or_scheme: Any,
     data: Any = None,
+    scheme: str = "auto",
     reps: int = 999,
     zeta2: bool = False,
     groups: Any = None,
@@ -53,9 +51,11 @@ def bootstrap(
     Parameters
     ----------
     fit : results, or a formula
+    *data_or_scheme
+        ``data`` and ``scheme`` may be given by position, in either order.
+    data : DataFrame, optional
     scheme : {"auto", "pairs", "wild", "cluster", "block", "stationary"}
         ``"auto"`` resamples rows, blocks or clusters, as the dependence requires.
-    data : DataFrame, optional
     reps : int
     zeta2 : bool
         Whether to resample the index too, at the resolution that the original data chose.
@@ -76,10 +76,11 @@ def bootstrap(
     Examples
     --------
     >>> from statsmodels.datasets import engel
-    >>> result = bootstrap("foodexp ~ income", "pairs", data=engel.load().data)
+    >>> result = bootstrap("foodexp ~ income", engel.load().data, scheme="pairs")
     >>> result.scheme, round(float(result.bse["income"]), 2)
     ('pairs', 0.05)
     """
+    data, scheme = _positional(data_or_scheme, data, scheme)
     name = check_choice("scheme", scheme, ["auto", *SCHEMES, *_ALIASES])
     name = _ALIASES.get(name, name)
     check_count("reps", reps, 2)
@@ -92,13 +93,14 @@ def bootstrap(
             "sweep out of the whole smoother again; use the limits of ZetaTest"
         )
     cov_type, cov_kwds = _covariance(name, groups, block_length, cov_type, cov_kwds)
+    influence, dependence, heading = prepare(record, cov_type, cov_kwds)
     with serial_blas():
-        influence = measure_influence(record)
-        # The other schemes say themselves what is resampled, be there copies or not.
-        choose = find_dependence if name in ("auto", "wild") else choose_dependence
-        dependence = choose(record, cov_type, cov_kwds)
         chosen = choose_scheme(name, influence, dependence)
-        index = _Index.of(record, cov_type, cov_kwds) if zeta2 else None
+        index = (
+            _IndexReplicator.of(merge_copies(record, cov_type), cov_type, cov_kwds)
+            if zeta2
+            else None
+        )
     draws = chosen.run(partial(_replicate, chosen, Refitter(influence), index), reps, rng, n_jobs)
     coefficients = pd.DataFrame(draws[:, : len(record.params)], columns=influence.names)
     with serial_blas():
@@ -112,24 +114,23 @@ def bootstrap(
         block_length=chosen.block_length,
         _widening=widening,
         _dof=chosen.dof,
-        _heading=heading(record, dependence),
+        _heading=heading,
     )
 
 
 @dataclass(frozen=True, eq=False)
-class _Index:
+class _IndexReplicator:
     """ζ² of a replication, on a scale where the original rows give the reported estimate."""
 
     fit: MeanFit
-    replicator: "Replicator"
+    replicator: Replicator
     estimate: float
     original: float
 
     @classmethod
-    def of(cls, fit: MeanFit, cov_type: str, cov_kwds: Mapping[str, Any] | None) -> "_Index":
-        from statsmodels_zeta.inadequacy.options import Options
-        from statsmodels_zeta.inadequacy.replicates import Replicator
-
+    def of(
+        cls, fit: MeanFit, cov_type: str, cov_kwds: Mapping[str, Any] | None
+    ) -> "_IndexReplicator":
         if fit.frequencies is not None:
             raise ValueError("zeta2=True needs a row for each observation, not frequency weights")
         replicator = Replicator.of(fit, Options(cov_type=cov_type, cov_kwds=cov_kwds))
@@ -143,13 +144,29 @@ class _Index:
 
 
 def _replicate(
-    scheme: Scheme, refitter: Refitter, index: _Index | None, rng: np.random.Generator, count: int
+    scheme: Scheme,
+    refitter: Refitter,
+    index: _IndexReplicator | None,
+    rng: np.random.Generator,
+    count: int,
 ) -> FloatArray:
     drawn = scheme.draw(rng, count)
     params = scheme.coefficients(refitter, drawn)
     if index is None:
         return params
     return np.column_stack([params, list(map(index, params, scheme.multiplicities(drawn)))])
+
+
+def _positional(values: tuple[Any, ...], data: Any, scheme: str) -> tuple[Any, str]:
+    """Take text for the scheme, and anything else for the data."""
+    for value in values:
+        if isinstance(value, str) and scheme == "auto":
+            scheme = value
+        elif not isinstance(value, str) and data is None:
+            data = value
+        else:
+            raise TypeError("bootstrap takes data and scheme once each, and other options by name")
+    return data, scheme
 
 
 def _covariance(
@@ -185,7 +202,8 @@ def _widening(influence: Influence, dependence: Dependence, errors: pd.Series) -
     """
     resid, white = influence.fit.resid, influence.whitened(dependence)
     if dependence.is_independent:
-        full = influence.variances(dependence, resid / influence.shrinkage)
+        corrected = corrected_resid(resid, influence.leverage(dependence), "HC3")
+        full = influence.variances(dependence, corrected)
         resampled = errors.to_numpy() ** 2
     else:
         loadings = white.loadings(influence.sensitivity)

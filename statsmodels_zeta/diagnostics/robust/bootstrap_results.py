@@ -11,7 +11,9 @@ from scipy.special import ndtri, stdtrit
 from statsmodels_zeta.adapters.columns import listed
 from statsmodels_zeta.core.arrays import FloatArray
 from statsmodels_zeta.core.checks import check_fraction
-from statsmodels_zeta.diagnostics.robust.influence import Heading
+from statsmodels_zeta.diagnostics.robust.inputs import (
+    FitHeading,
+)
 from statsmodels_zeta.display.coefficients import choose_names, plot_draws
 from statsmodels_zeta.display.summary import Summary
 
@@ -44,7 +46,7 @@ class BootstrapResults:
     block_length: float | None
     _widening: FloatArray
     _dof: float
-    _heading: Heading
+    _heading: FitHeading
 
     @property
     def bse(self) -> pd.Series:
@@ -76,14 +78,14 @@ class BootstrapResults:
         )
         low, high = np.clip(self.zeta2 + self._stretch(alpha) * (limits - self.zeta2), 0, 1)
         error = np.nanstd(self.zeta2_draws, ddof=1)
-        row = {"estimate": self.zeta2, "bse": error, "lower": low, "upper": high}
+        row = {"estimate": self.zeta2, "bse": error, "ci_lower": low, "ci_upper": high}
         return pd.DataFrame(row, index=["ζ²"])
 
     def summary_frame(self, alpha: float = 0.05) -> pd.DataFrame:
         """Return each coefficient with its bias, standard error and interval."""
         bias = self.draws.mean() - self.params
         columns = {"coef": self.params, "bias": bias, "bse": self.bse, "t": self.params / self.bse}
-        return pd.DataFrame({**columns, **self.conf_int(alpha)})
+        return pd.DataFrame(columns).join(self.conf_int(alpha).add_prefix("ci_"))
 
     def summary(self, alpha: float = 0.05) -> Summary:
         """Return the table, and what it means."""
@@ -103,7 +105,7 @@ class BootstrapResults:
                 f"Up to {lost.max()} replications are left out for {listed(lost.index[lost > 0])}: "
                 "the rows drawn did not identify the coefficient, or the fit failed."
             )
-        clear = frame.index[np.sign(frame["lower"]) * np.sign(frame["upper"]) > 0]
+        clear = frame.index[np.sign(frame["ci_lower"]) * np.sign(frame["ci_upper"]) > 0]
         notes.append(
             f"The interval excludes zero for {listed(clear)}."
             if len(clear)
@@ -121,7 +123,7 @@ class BootstrapResults:
     ) -> "Figure":
         """Draw the replications of ``coefficients`` (default: twelve, and ζ²), with limits."""
         names = choose_names("coefficients", coefficients, self.params.index)
-        marks = self.summary_frame(alpha)[["coef", "lower", "upper"]]
+        marks = self.summary_frame(alpha)[["coef", "ci_lower", "ci_upper"]]
         draws = self.draws[names]
         if self.zeta2 is not None and coefficients is None:
             draws = draws.assign(**{"ζ²": self.zeta2_draws})

@@ -8,14 +8,19 @@ import numpy as np
 import pandas as pd
 
 from statsmodels_zeta.adapters.fits.reading import read_fit
-from statsmodels_zeta.core.arrays import Seed
+from statsmodels_zeta.core.arrays import FloatArray, Seed
 from statsmodels_zeta.core.compute import serial_blas
-from statsmodels_zeta.dependence.base import Independent
-from statsmodels_zeta.diagnostics.robust.influence import Heading, heading, measure_influence
+from statsmodels_zeta.core.leverage import LEVERAGE_POWERS, corrected_resid
+from statsmodels_zeta.dependence.base import Dependence, Independent
+from statsmodels_zeta.diagnostics.copies import merge_copies
+from statsmodels_zeta.diagnostics.robust.influence import Influence
+from statsmodels_zeta.diagnostics.robust.inputs import (
+    FitHeading,
+    prepare,
+)
 from statsmodels_zeta.display.coefficients import plot_shares
 from statsmodels_zeta.display.summary import Summary
 from statsmodels_zeta.inadequacy.model import ZetaTest
-from statsmodels_zeta.models.row_dependence import find_dependence
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -42,7 +47,7 @@ class DecompositionResults:
     share: pd.Series
     zeta2: float
     _plain: pd.Series
-    _heading: Heading
+    _heading: FitHeading
 
     def summary_frame(self) -> pd.DataFrame:
         """Return the errors, and the variance (``total``) with its two parts."""
@@ -116,20 +121,15 @@ def sandwich_decomposition(
     >>> round(float(result.share["x"]), 1)
     0.9
     """
-    record = read_fit(fit, data, covariates=covariates, resid="auto")
+    given = read_fit(fit, data, covariates=covariates, resid="auto")
+    record = merge_copies(given, cov_type)
+    influence, dependence, heading = prepare(given, cov_type, cov_kwds)
     with serial_blas():
-        influence = measure_influence(record)
         index = ZetaTest(record).fit(
             smoother=smoother, bandwidth=bandwidth, cov_type=cov_type, cov_kwds=cov_kwds, rng=rng
         )
         resid, misfit = record.resid, index.misfit.to_numpy()
-        dependence = find_dependence(record, cov_type, cov_kwds)
-        count = influence.observations
-        correction = {
-            "HC1": np.sqrt(count / (count - influence.parameter_count())),
-            "HC2": influence.shrinkage**-0.5,
-            "HC3": 1 / influence.shrinkage,
-        }.get(cov_type.upper(), 1.0)
+        correction = _correction(influence, dependence, cov_type.upper())
         sensitivity = influence.with_curvature()
         total = influence.variances(dependence, resid * correction, sensitivity)
         linear = sensitivity
@@ -152,5 +152,14 @@ def sandwich_decomposition(
         share=pd.Series(share, names),
         zeta2=float(index.zeta2),
         _plain=pd.Series(np.sqrt(plain), names),
-        _heading=heading(record, dependence),
+        _heading=heading,
     )
+
+
+def _correction(influence: Influence, dependence: Dependence, kind: str) -> FloatArray | float:
+    """Return the factor on each residual that HC1, HC2 or HC3 applies."""
+    if kind == "HC1":
+        return (1 - influence.parameter_count() / influence.observations) ** -0.5
+    if kind not in LEVERAGE_POWERS:
+        return 1.0
+    return corrected_resid(np.ones(influence.fit.nobs), influence.leverage(dependence), kind)

@@ -1,23 +1,19 @@
 """How each row moves the coefficients of a fit: what all model-robust tools start from."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from statsmodels_zeta.adapters.columns import listed
-from statsmodels_zeta.adapters.fits.estimators import orthonormal_basis, product
-from statsmodels_zeta.adapters.fits.reading import read_fit
 from statsmodels_zeta.core.absorption import Within
 from statsmodels_zeta.core.arrays import FloatArray, as_floats, as_ints
 from statsmodels_zeta.core.errors import UnsupportedFitError
+from statsmodels_zeta.core.projection import ColumnSpace, orthonormal_basis
 from statsmodels_zeta.core.records import Covariate, MeanFit
 from statsmodels_zeta.core.ties import is_nested
-from statsmodels_zeta.dependence.base import Dependence, Independent, Whitened
-from statsmodels_zeta.display.summary import Summary
+from statsmodels_zeta.dependence.base import Dependence, Whitened
 
 _COLLINEAR = 1e-11
 _CURVATURE_STEP = 0.05  # in standard errors
@@ -76,18 +72,13 @@ class Influence:
         ways = [] if dependence is None else dependence.ways
         return [f for f in self.fit.absorbed if any(is_nested(as_ints(f.values), w) for w in ways)]
 
-    @cached_property
-    def shrinkage(self) -> FloatArray:
-        """One minus the leverage: the share of an error's variance that its residual keeps."""
-        return self.shrinkage_under(Independent(nobs=self.fit.nobs))
-
-    def shrinkage_under(
+    def leverage(
         self,
         dependence: Dependence,
         sensitivity: FloatArray | None = None,
         within: Within | None = None,
     ) -> FloatArray:
-        """Return the shrinkage of the fit, or of a refit with this sensitivity and effects."""
+        """Return each observation's leverage in the fit, or in a refit with these two parts."""
         sensitivity = self.sensitivity if sensitivity is None else sensitivity
         jacobian = self.fit.jacobian if within is None else within(self.fit.jacobian)
         leverage = np.einsum("ij,ij->i", sensitivity, jacobian)
@@ -97,9 +88,7 @@ class Influence:
             # An approximate leverage must not take the sum up to 1.
             exact = within.absorption.has_exact_leverage
             leverage = effects + leverage * (1 if exact else 1 - effects)
-        if self.fit.frequencies is not None:
-            leverage /= self.fit.frequencies
-        return np.clip(1 - leverage, 1e-8, 1)
+        return leverage if self.fit.frequencies is None else leverage / self.fit.frequencies
 
     @cached_property
     def scores_basis(self) -> FloatArray:
@@ -115,13 +104,9 @@ class Influence:
 
     def noise_scale(self, dependence: Dependence) -> FloatArray | float:
         """What shrinks a row that stands for several independent observations to their sum's sd."""
-        repeated = self.fit.frequencies is not None and dependence.is_independent
-        return self.fit.frequencies**-0.5 if repeated else 1.0  # type: ignore[operator]
-
-    def restored_resid(self, dependence: Dependence) -> FloatArray:
-        """Return the residuals at the size of the errors that they estimate."""
-        shrinkage = self.shrinkage_under(dependence)
-        return self.fit.resid * self.noise_scale(dependence) / np.sqrt(shrinkage)
+        if self.fit.frequencies is None or not dependence.is_independent:
+            return 1.0
+        return self.fit.frequencies**-0.5
 
     def variances(
         self, dependence: Dependence, resid: FloatArray, sensitivity: FloatArray | None = None
@@ -160,25 +145,6 @@ class Influence:
         return (self.weights[:, None] * self.basis) @ np.array(moves) / (2 * step)
 
 
-def read_coefficients(fit: Any, data: Any) -> MeanFit:
-    """Read a fit for a tool that needs its covariates only to judge how rows are related."""
-    try:
-        record = read_fit(fit, data)
-    except ValueError:
-        # Any fault other than in the covariates is raised again.
-        return read_fit(fit, data, need_covariates=False)
-    if not record.notes:
-        return record
-    # A note that a covariate was left out would seem to speak of a coefficient.
-    return replace(record, notes=read_fit(fit, data, need_covariates=False).notes)
-
-
-def check_estimates(fit: MeanFit) -> None:
-    """Refuse a fit whose coefficients are not known, for a tool that reports how they move."""
-    if np.isnan(fit.params).any():
-        raise ValueError("the fit has no coefficients' values; give from_predictions params=")
-
-
 def _as_regression(fit: MeanFit, influence: FloatArray) -> MeanFit:
     """Restate a likelihood as the regression on its scores, with rows scaled by the residuals.
 
@@ -201,8 +167,9 @@ def measure_influence(fit: MeanFit) -> Influence:
         fit = _as_regression(fit, fit.influence)
     if (within := Within.of(fit)) is not None:
         fit = replace(fit, jacobian=within(fit.jacobian))
-    weights = product(fit.weights, fit.frequencies)
-    weights = np.ones(fit.nobs) if weights is None else weights
+    weights = np.ones(fit.nobs) if fit.weights is None else fit.weights
+    if fit.frequencies is not None:
+        weights = weights * fit.frequencies
     count = len(fit.params)
     if not 0 < count < fit.nobs:
         raise ValueError(
@@ -210,44 +177,15 @@ def measure_influence(fit: MeanFit) -> Influence:
             f"fit has {fit.nobs} and {count}"
         )
     basis, to_params = orthonormal_basis(fit.jacobian, weights, _COLLINEAR)
-    if lost := count - basis.shape[1]:
-        triangle = np.linalg.qr(np.sqrt(weights)[:, None] * fit.jacobian, mode="r")
-        novelty = np.abs(np.diag(triangle)) / np.maximum(np.linalg.norm(triangle, axis=0), 1e-300)
-        names = listed(fit.param_names[k] for k in np.sort(np.argsort(novelty)[:lost]))
+    if basis.shape[1] < count:
+        kept = ColumnSpace(fit.jacobian, _COLLINEAR, weights).independent()
+        names = listed(np.array(fit.param_names)[~kept].tolist())
         raise ValueError(
             f"the coefficients are not identified, because {names} can be written in terms of the "
             "others; drop the redundant terms and fit again"
         )
-    if fit.sensitivity is not None:
-        return Influence(fit, weights, basis, to_params, fit.sensitivity(), within)
-    sensitivity = (weights[:, None] * basis) @ to_params.T
+    if fit.sensitivity is None:
+        sensitivity = (weights[:, None] * basis) @ to_params.T
+    else:
+        sensitivity = fit.sensitivity()
     return Influence(fit, weights, basis, to_params, sensitivity, within)
-
-
-class Heading(NamedTuple):
-    """What the summary of each tool says about the fit."""
-
-    facts: list[tuple[str, object]]
-    notes: tuple[str, ...]
-
-    def summary(
-        self,
-        title: str,
-        facts: Sequence[tuple[str, object]],
-        frames: Sequence[pd.DataFrame],
-        notes: Sequence[str],
-    ) -> Summary:
-        """Return a summary that opens with the fit's facts, and ends with the last of ``notes``."""
-        return Summary(title, [*self.facts, *facts], frames, [*notes[:-1], *self.notes, notes[-1]])
-
-
-def heading(fit: MeanFit, dependence: Dependence, *more: tuple[str, object]) -> Heading:
-    """Return the fit's facts, then ``more``, and its notes."""
-    facts = [
-        ("Dep. Variable", fit.response_name),
-        ("Model", fit.model_name),
-        ("No. Observations", fit.nobs),
-        ("Rows dropped", fit.rows.supplied - fit.nobs),
-        ("Dependence", dependence.description),
-    ]
-    return Heading([*facts, *more], fit.notes)

@@ -7,24 +7,22 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
+from scipy import fft
 
 from statsmodels_zeta.adapters.columns import listed
 from statsmodels_zeta.core.arrays import FloatArray, IntArray, Seed
 from statsmodels_zeta.core.checks import check_fraction
-from statsmodels_zeta.core.compute import serial_blas
 from statsmodels_zeta.core.errors import LimitError, UnsupportedFitError
 from statsmodels_zeta.dependence.resampling.draws import shuffle_runs
 from statsmodels_zeta.dependence.resampling.pvalues import two_sided_tests
 from statsmodels_zeta.dependence.resampling.runner import as_generator, replicate
-from statsmodels_zeta.diagnostics.robust.influence import (
-    Heading,
-    heading,
-    measure_influence,
+from statsmodels_zeta.diagnostics.robust.inputs import (
+    FitHeading,
+    prepare,
     read_coefficients,
 )
 from statsmodels_zeta.display.coefficients import plot_ratios
 from statsmodels_zeta.display.summary import Summary
-from statsmodels_zeta.models.row_dependence import find_dependence
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -53,7 +51,7 @@ class RAVResults:
     pvalue: float
     draws: pd.DataFrame
     _classical: FloatArray
-    _heading: Heading
+    _heading: FitHeading
 
     def retention_interval(self, alpha: float = 0.05) -> pd.DataFrame:
         """Return the range in which RAV lies by chance, where classical errors are right."""
@@ -148,15 +146,13 @@ def rav(
     >>> round(float(result.rav["income"]), 1), result.pvalue < 0.01
     (13.1, True)
     """
-    record = read_coefficients(fit, data)
-    with serial_blas():
-        influence = measure_influence(record)
-        if not influence.least_squares:
-            raise UnsupportedFitError(
-                f"rav permutes least-squares residuals, and those of a {record.model_name} fit are "
-                "not exchangeable; use sandwich_decomposition or bootstrap"
-            )
-        dependence = find_dependence(record, cov_type, cov_kwds)
+    influence, dependence, heading = prepare(read_coefficients(fit, data), cov_type, cov_kwds)
+    record = influence.fit
+    if not influence.least_squares:
+        raise UnsupportedFitError(
+            f"rav permutes least-squares residuals, and those of a {record.model_name} fit are "
+            "not exchangeable; use sandwich_decomposition or bootstrap"
+        )
     squares = record.resid**2 * (1 if record.weights is None else record.weights)
     adjusted = influence.sensitivity**2 / influence.weights[:, None]
     # In a random order, rotations are unrelated even where a regressor is sorted or trends.
@@ -174,8 +170,6 @@ def rav(
     squares /= squares.mean()
     adjusted /= adjusted.sum(axis=1, keepdims=True)
 
-    from scipy import fft
-
     task = partial(_permuted, squares, fft.rfft(adjusted).conj(), sizes)
     shifts = min(len(sizes) // 2, _MOST_SHIFTS)
     draws = replicate(task, reps, rng=generator, n_jobs=n_jobs, batch=shifts, label="Permuting")
@@ -189,7 +183,7 @@ def rav(
         pvalue=joint,
         draws=pd.DataFrame(draws, columns=names),
         _classical=influence.classical_errors(),
-        _heading=heading(record, dependence),
+        _heading=heading,
     )
 
 
@@ -203,8 +197,6 @@ def _permuted(
     squares: FloatArray, spectra: Any, sizes: IntArray, rng: np.random.Generator, count: int
 ) -> FloatArray:
     """Every rotation of a random permutation is another, and one FFT gives the RAV of them all."""
-    from scipy import fft
-
     order, starts = shuffle_runs(rng, sizes)
     rotations = fft.irfft(spectra * fft.rfft(squares[order]), len(order))
     return rotations[:, rng.choice(starts, count, replace=False)].T

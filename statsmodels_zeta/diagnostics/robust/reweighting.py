@@ -13,20 +13,19 @@ from statsmodels_zeta.core.arrays import FloatArray, Seed
 from statsmodels_zeta.core.checks import check_choice
 from statsmodels_zeta.core.compute import serial_blas
 from statsmodels_zeta.core.errors import LimitError
+from statsmodels_zeta.core.leverage import corrected_resid
 from statsmodels_zeta.core.records import Covariate
 from statsmodels_zeta.dependence.resampling.pvalues import upper_tails
-from statsmodels_zeta.dependence.resampling.runner import as_generator
-from statsmodels_zeta.diagnostics.robust.influence import (
-    Influence,
+from statsmodels_zeta.dependence.resampling.runner import as_generator, progress_bar
+from statsmodels_zeta.diagnostics.robust.influence import Influence
+from statsmodels_zeta.diagnostics.robust.inputs import (
     check_estimates,
-    heading,
-    measure_influence,
+    prepare,
 )
 from statsmodels_zeta.diagnostics.robust.refits import Refitter
 from statsmodels_zeta.diagnostics.robust.reweighting_null import TiltTest
 from statsmodels_zeta.diagnostics.robust.reweighting_results import ReweightingResults
 from statsmodels_zeta.diagnostics.robust.schemes import Scheme, choose_scheme
-from statsmodels_zeta.models.row_dependence import find_dependence
 
 _DECILES = np.arange(1, 10) / 10
 _MOST_LEVELS = 12
@@ -92,14 +91,13 @@ def reweighting(
         )
     seed = int(as_generator(rng).integers(2**63))
     traces, statistics, draws = {}, [], []
-    with serial_blas():
-        influence = measure_influence(record)
-        dependence = find_dependence(record, cov_type, cov_kwds)
+    influence, dependence, heading = prepare(record, cov_type, cov_kwds)
+    with serial_blas(), progress_bar(len(record.covariates), "Covariates") as bar:
         test = TiltTest(influence, dependence, reps, seed, n_jobs)
         refitter = Refitter(influence)
         scheme = choose_scheme("auto", influence, dependence)
         resampled &= scheme.name != "wild"  # whose variance is the sandwich itself
-        for covariate in record.covariates:
+        for covariate in influence.fit.covariates:
             centres = _centres(covariate)
             estimates, errors, tests = [], [], []
             for centre in centres:
@@ -112,16 +110,18 @@ def reweighting(
                     task = partial(_resampled, scheme, refitter, weights)
                     errors.append(np.nanstd(scheme.run(task, reps, seed, n_jobs), axis=0, ddof=1))
                 else:
-                    shrinkage = influence.shrinkage_under(dependence, sensitivity, within)
-                    resid = resid / np.sqrt(shrinkage)
+                    leverage = influence.leverage(dependence, sensitivity, within)
+                    resid = corrected_resid(resid, leverage)
                     errors.append(np.sqrt(influence.variances(dependence, resid, sensitivity)))
                 tests.append(test.reduce(sensitivity))
             observed, null = test.largest(tests)
             statistics.append(observed)
             draws.append(null)
             traces[covariate.name] = _trace(influence, covariate, centres, estimates, errors)
+            bar.update()
     largest, null = np.max(statistics, axis=0), np.max(draws, axis=0)
     names = influence.names
+    facts = [("Replications", reps), ("Bands", "bootstrap" if resampled else "sandwich")]
     return ReweightingResults(
         params=pd.Series(record.params, names, copy=True),
         traces=pd.concat(traces, names=["covariate"]).sort_index(),
@@ -130,12 +130,7 @@ def reweighting(
         pvalue=float(upper_tails(largest.max(), null.max(axis=1))),
         _factors=tuple(c.name for c in record.covariates if c.levels is not None),
         _dof=dependence.dof,
-        _heading=heading(
-            record,
-            dependence,
-            ("Replications", reps),
-            ("Bands", "bootstrap" if resampled else "sandwich"),
-        ),
+        _heading=heading._replace(facts=[*heading.facts, *facts]),
     )
 
 

@@ -8,6 +8,7 @@ from functools import partial
 import numpy as np
 
 from statsmodels_zeta.core.arrays import FloatArray
+from statsmodels_zeta.core.leverage import estimated_errors
 from statsmodels_zeta.core.records import MeanFit
 from statsmodels_zeta.dependence.base import Dependence, group_sums
 from statsmodels_zeta.dependence.clustered import Clustered
@@ -16,7 +17,6 @@ from statsmodels_zeta.diagnostics.robust.influence import Influence
 
 _MOST_UNITS = 2000  # with more independent pieces, sums of neighbouring ones serve as well
 _UNMOVED = 1e-7
-_EXACT = 1e-6
 
 
 class TiltTest:
@@ -31,9 +31,7 @@ class TiltTest:
         self.influence = influence
         self.run = partial(replicate, reps=reps, rng=seed, n_jobs=n_jobs, label="Reweighting")
         self.white = influence.whitened(dependence)
-        shrinkage = influence.shrinkage_under(dependence)
-        # The innovation of a row that is fitted exactly is only its neighbour's residual.
-        self.errors = self.white.innovations / np.sqrt(np.where(shrinkage > _EXACT, shrinkage, 1))
+        self.errors = estimated_errors(self.white.innovations, influence.leverage(dependence))
         fit = influence.fit
         if dependence.is_independent and fit.nobs <= _MOST_UNITS and _is_binary(fit):
             # A right mean fixes the variance, which skewed residuals would estimate poorly.

@@ -9,7 +9,9 @@ from scipy.special import stdtrit
 
 from statsmodels_zeta.adapters.columns import listed
 from statsmodels_zeta.core.checks import check_fraction
-from statsmodels_zeta.diagnostics.robust.influence import Heading
+from statsmodels_zeta.diagnostics.robust.inputs import (
+    FitHeading,
+)
 from statsmodels_zeta.display.coefficients import choose_names
 from statsmodels_zeta.display.escaping import plot_text
 from statsmodels_zeta.display.plots import draw_band, draw_levels, panels
@@ -44,7 +46,7 @@ class ReweightingResults:
     pvalue: float
     _factors: tuple[str, ...]
     _dof: float
-    _heading: Heading
+    _heading: FitHeading
 
     @property
     def statistic(self) -> float:

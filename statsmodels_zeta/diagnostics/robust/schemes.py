@@ -7,6 +7,7 @@ from functools import partial
 import numpy as np
 
 from statsmodels_zeta.core.arrays import FloatArray, Seed
+from statsmodels_zeta.core.leverage import corrected_resid
 from statsmodels_zeta.dependence.base import Dependence
 from statsmodels_zeta.dependence.resampling import draws
 from statsmodels_zeta.dependence.resampling.runner import Task, batch_size, replicate
@@ -69,7 +70,10 @@ def choose_scheme(name: str, influence: Influence, dependence: Dependence) -> Sc
         name = dependence.bootstrap_scheme
     batch = _SLOW_BATCH if Refitter(influence).iterates else batch_size(influence.fit.nobs)
     draw, dof, length = SCHEMES[name](influence, dependence)
-    errors = influence.restored_resid(dependence) if name == "wild" else None
+    errors = None
+    if name == "wild":
+        errors = corrected_resid(influence.fit.resid, influence.leverage(dependence))
+        errors *= influence.noise_scale(dependence)
     return Scheme(name, draw, batch, dof, length, errors)
 
 

@@ -16,6 +16,7 @@ from statsmodels_zeta.core.records import MeanFit
 from statsmodels_zeta.dependence.base import Dependence
 from statsmodels_zeta.dependence.resampling.draws import random_signs
 from statsmodels_zeta.dependence.resampling.runner import as_generator, batch_size, replicate
+from statsmodels_zeta.diagnostics.copies import merge_copies
 from statsmodels_zeta.diagnostics.specification.kernels import (
     Form,
     Probe,
@@ -87,7 +88,7 @@ def hardle_mammen(
     0.001
     """
     record = read_fit(fit, data, covariates=covariates)
-    options = _Options(bandwidth, kernel, check_count("reps", reps, _FEWEST_REPS), rng, n_jobs)
+    options = _TestOptions(bandwidth, kernel, check_count("reps", reps, _FEWEST_REPS), rng, n_jobs)
     return _test(_HARDLE_MAMMEN, record, options, cov_type, cov_kwds)
 
 
@@ -124,11 +125,13 @@ def zheng(
     record = read_fit(fit, data, covariates=covariates)
     if check_count("reps", reps, 0):
         check_count("reps", reps, _FEWEST_REPS)
-    return _test(_ZHENG, record, _Options(bandwidth, kernel, reps, rng, n_jobs), cov_type, cov_kwds)
+    return _test(
+        _ZHENG, record, _TestOptions(bandwidth, kernel, reps, rng, n_jobs), cov_type, cov_kwds
+    )
 
 
 @dataclass(frozen=True)
-class _Options:
+class _TestOptions:
     bandwidth: Any
     kernel: str
     reps: int
@@ -137,7 +140,7 @@ class _Options:
 
 
 @dataclass(frozen=True)
-class _Test:
+class _KernelTest:
     """A statistic on the rows, and the quadratic form in box sums that orders draws alike."""
 
     name: str
@@ -175,20 +178,24 @@ def _correlation(null: NullModel, smoother: LocalSmoother, bandwidth: FloatArray
     )
 
 
-_HARDLE_MAMMEN = _Test("Härdle-Mammen", _distance, _distance_form, is_normal=False)
-_ZHENG = _Test("Zheng", _correlation, lambda kernel, mass: kernel, is_normal=True)
+_HARDLE_MAMMEN = _KernelTest("Härdle-Mammen", _distance, _distance_form, is_normal=False)
+_ZHENG = _KernelTest("Zheng", _correlation, lambda kernel, mass: kernel, is_normal=True)
 
 
 def _test(
-    test: _Test, fit: MeanFit, options: _Options, cov_type: str, cov_kwds: Mapping[str, Any] | None
+    test: _KernelTest,
+    fit: MeanFit,
+    options: _TestOptions,
+    cov_type: str,
+    cov_kwds: Mapping[str, Any] | None,
 ) -> SpecificationResults:
-    null, rng = NullModel(fit), as_generator(options.rng)
+    null, rng = NullModel(merge_copies(fit, cov_type)), as_generator(options.rng)
     _check_testable(null, options.reps)
     with serial_blas():
         dependence = null.dependence(cov_type, cov_kwds)
         probes = _probes(null, options, dependence, rng)
         kernels = [(probe.smoother, h) for probe in probes for h in probe.bandwidths]
-        method, notes = "asymptotic", fit.notes
+        method, notes = "asymptotic", null.fit.notes
         if options.reps or len(kernels) > 1:
             scores, method = _scores(test, null, probes, dependence, options, rng)
             smoother, bandwidth = kernels[scores[:, 0].argmax()]
@@ -197,8 +204,7 @@ def _test(
             smoother, bandwidth = kernels[0]
             statistic = test.statistic(null, smoother, bandwidth)
             scores = np.array([[statistic]])
-    independent = dependence.is_independent
-    if not (options.reps or independent):
+    if not (options.reps or dependence.is_independent):
         notes += (
             f"The rows are dependent ({dependence.description}), which the asymptotic p-value "
             "ignores. Use the bootstrap.",
@@ -244,7 +250,7 @@ def _describe(smoother: LocalSmoother, bandwidth: FloatArray) -> tuple[str, str]
 
 
 def _probes(
-    null: NullModel, options: _Options, dependence: Dependence, rng: np.random.Generator
+    null: NullModel, options: _TestOptions, dependence: Dependence, rng: np.random.Generator
 ) -> list[Probe]:
     fit, kernel = null.fit, get_kernel(options.kernel)
     names, levels = zip(*((c.name, c.level_count) for c in fit.covariates), strict=True)
@@ -259,11 +265,11 @@ def _probes(
 
 
 def _scores(
-    test: _Test,
+    test: _KernelTest,
     null: NullModel,
     probes: Sequence[Probe],
     dependence: Dependence,
-    options: _Options,
+    options: _TestOptions,
     rng: np.random.Generator,
 ) -> tuple[FloatArray, str]:
     """Return each kernel's normal score on the data (column 0) and on each draw."""
@@ -292,7 +298,7 @@ def _scores(
     views, blocks, cumulants = zip(*thread_map(look, probes), strict=True)
     values = np.vstack(blocks)
     if options.reps and not grouped:
-        draw, method = null.error_law(dependence, rng)
+        draw, method = null.error_sampler(dependence, rng)
 
         def task(generator: np.random.Generator, count: int) -> FloatArray:
             resid = null.residuals_of(draw(generator, count))

@@ -8,22 +8,22 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from statsmodels_zeta.adapters.fits.estimators import orthonormal_basis
 from statsmodels_zeta.core.absorption import Within
 from statsmodels_zeta.core.arrays import FloatArray, IntArray
+from statsmodels_zeta.core.leverage import corrected_resid
+from statsmodels_zeta.core.projection import orthonormal_basis
 from statsmodels_zeta.core.records import MeanFit
 from statsmodels_zeta.core.ties import label_rows
 from statsmodels_zeta.dependence.base import Dependence, WildErrors
-from statsmodels_zeta.dependence.choice import is_undeclared
+from statsmodels_zeta.dependence.choice import choose_dependence, is_undeclared
+from statsmodels_zeta.dependence.evidence import cautious_reading
 from statsmodels_zeta.diagnostics.specification.kernels import View
-from statsmodels_zeta.models.row_dependence import find_dependence
 from statsmodels_zeta.smoothing.local.cells import spread
 
 _MOST_LEVERAGE = 0.9
 _MOST_GROUPS = 256
 _MOST_FLEXIBLE_ENTRIES = 2_000_000
 _FAMILY_CHECKS = 40
-_SHORT_SERIES = 300
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,7 +96,7 @@ class NullModel:
         hides a large error in the others' residuals.
         """
         excess = np.maximum((1 - self._pull.mean()) / (1 - self._pull), 1)
-        return self.resid * excess / np.sqrt(self.counts * (1 - self._leverage))
+        return corrected_resid(self.resid, self._leverage) * excess / np.sqrt(self.counts)
 
     def residuals_of(self, errors: FloatArray) -> FloatArray:
         """Turn rows of errors into columns of residuals, all of one size."""
@@ -155,16 +155,14 @@ class NullModel:
         return resid - resid @ self._net_flexible @ self._net_flexible.T
 
     def dependence(self, cov_type: str, cov_kwds: Mapping[str, Any] | None) -> Dependence:
-        """Return the dependence that was declared or is found. Copies of a row are a cluster."""
-        fit = self.fit
-        noise = self._residualise(self.resid[None])[0]
-        found = find_dependence(fit, cov_type, cov_kwds, noise * self.unit).for_errors()
-        unproved = found.is_independent and is_undeclared(fit, cov_type, cov_kwds)
-        if unproved and _is_short_correlated_trend(fit, noise):
-            return find_dependence(fit, "block", {"block_length": 2})
-        return found
+        """Return the errors' dependence, as declared, or else as ``ZetaTest`` would read it."""
+        fit, noise = self.fit, self._residualise(self.resid[None])[0] * self.unit
+        found = choose_dependence(fit, cov_type, cov_kwds, noise)
+        if is_undeclared(fit, cov_type, cov_kwds):
+            found = cautious_reading(fit, found, noise)
+        return found.for_errors()
 
-    def error_law(self, dependence: Dependence, rng: np.random.Generator) -> WildErrors:
+    def error_sampler(self, dependence: Dependence, rng: np.random.Generator) -> WildErrors:
         """Draw from the fitted family if its variance suits the data, and else wild errors."""
         simulate, fitted = self.fit.simulate, self.fit.fitted
         if simulate is not None and dependence.is_independent:
@@ -181,14 +179,14 @@ class NullModel:
         sizes = np.maximum(self._flexible @ (sizes @ self._flexible), 0.3 * sizes.mean() + 1e-300)
         return dependence.wild_errors(self.errors, self._residualise, sizes / root, rng)
 
-    def groups(self, dependence: Dependence, rng: np.random.Generator) -> "Groups":
+    def groups(self, dependence: Dependence, rng: np.random.Generator) -> "SignGroups":
         """Deal a large sample into groups that are independent of each other."""
         count = _MOST_GROUPS
         if dependence.groups is None:
             count = int(min(count, max(dependence.dof / 3, 32)))
         labels = label_rows([dependence.folds(count, rng)])
         gather = sparse.csc_array((self.errors, labels, np.arange(len(labels) + 1)))
-        groups = Groups(labels, self.errors, self.hat[0], gather @ self.hat[1])
+        groups = SignGroups(labels, self.errors, self.hat[0], gather @ self.hat[1])
         if (within := self.within) is None:
             return groups
         totals = within.absorption.tabulate(labels, within.weights * self.errors).toarray()
@@ -201,7 +199,7 @@ class NullModel:
 
 
 @dataclass(frozen=True, eq=False)
-class Groups:
+class SignGroups:
     """Rows that share a random sign, so that the cost of a draw does not grow with the rows."""
 
     labels: IntArray
@@ -224,17 +222,6 @@ class Groups:
             )
             sums -= slopes @ self.levels
         return self.scale * sums
-
-
-def _is_short_correlated_trend(fit: MeanFit, noise: FloatArray) -> bool:
-    """Catch autocorrelation along a sorted covariate, which a short series seldom proves."""
-    steps = (np.diff(c.values) for c in fit.covariates if not c.level_count)
-    if fit.nobs > _SHORT_SERIES or not any((s > 0).all() or (s < 0).all() for s in steps):
-        return False
-    products = noise[1:] * noise[:-1]
-    # Smooth misfit correlates rows two apart as much as neighbours.
-    fades = noise[2:] @ noise[:-2] < 0.65 * products.sum()
-    return bool(fades and products.sum() > 2 * np.linalg.norm(products))
 
 
 def _roughness(values: FloatArray) -> float:
