@@ -26,6 +26,7 @@ ERRORS = {
     "skewed": lambda rng, x: rng.exponential(size=len(x)) - 1,
     "unequal t(5)": lambda rng, x: (0.2 + abs(x[:, 0])) * rng.standard_t(5, len(x)),
     "AR(0.6)": lambda rng, x: autoregression(rng, len(x), 0.6),
+    "AR(0.3)": lambda rng, x: autoregression(rng, len(x), 0.3),
     "unequal AR(0.6)": lambda rng, x: (0.2 + abs(x[:, 0])) * autoregression(rng, len(x), 0.6),
 }
 MISFITS = {
@@ -119,12 +120,16 @@ DESIGNS = dict(
         ("30 declared clusters of 8; misfit: none", clustered),
         *(linear(x, "AR(0.6)") for x in ("uniform", "AR(0.9)", "trend")),
         linear("trend", "AR(0.6)", n=100),
+        linear("trend", "AR(0.6)", n=50),
+        linear("trend", "AR(0.3)"),
+        linear("trend", "normal"),
         linear("trend", "AR(0.6)", n=6000),
         linear("AR(0.9)", "unequal AR(0.6)"),
         *(linear("uniform", "normal", misfit) for misfit in list(MISFITS)[1:4]),
         linear("10 normal", "normal", "parabola", 500),
         linear("10 normal", "normal", "interaction", 500),
         linear("AR(0.9)", "AR(0.6)", "parabola", 500),
+        linear("trend", "normal", "wave"),
     ]
 )
 
@@ -149,7 +154,7 @@ def rejection_rates(name, simulate, runs):
 
 
 if __name__ == "__main__":
-    runs, text = int((sys.argv[1:] or [400])[0]), "".join(sys.argv[2:])
+    runs, text = int((sys.argv[1:] or [2000])[0]), "".join(sys.argv[2:])
     rates = {
         name: rejection_rates(name, draw, runs) for name, draw in DESIGNS.items() if text in name
     }

@@ -59,7 +59,11 @@ def is_timed(fit: MeanFit) -> bool:
 
 
 def serial_evidence(
-    fit: MeanFit, noise: FloatArray | None, order: IntArray | slice, timed: bool
+    fit: MeanFit,
+    noise: FloatArray | None,
+    order: IntArray | slice,
+    timed: bool,
+    suspect: float = np.inf,
 ) -> Detection:
     """Test the residuals, or the ``noise`` that smooth misfit leaves of them, in that order."""
     variables = [covariate.values for covariate in fit.covariates] or list(fit.jacobian.T)
@@ -70,7 +74,7 @@ def serial_evidence(
         if added is not None:
             resid, errors = resid + added, None if noise is None else noise + added
         errors = None if errors is None else errors[order]
-        return detect_serial(fit.response[order], resid[order], covariates, errors, timed)
+        return detect_serial(fit.response[order], resid[order], covariates, errors, timed, suspect)
 
     found = detect(None)
     if found.levels and (fit.absorbed or len(fit.params) >= tuning.MANY_LEVELS):
@@ -98,7 +102,8 @@ def detect_serial(
     resid: FloatArray,
     covariates: Sequence[FloatArray] = (),
     noise: FloatArray | None = None,
-    is_timed: bool = False,
+    timed: bool = False,
+    suspect: float = np.inf,
 ) -> Detection:
     """Test for serial dependence.
 
@@ -108,8 +113,11 @@ def detect_serial(
         In time order.
     noise : ndarray, optional
         The residuals net of smooth misfit.
-    is_timed : bool
+    timed : bool
         Whether that order is known to be time, and so is no sorting by the response.
+    suspect : float
+        A correlation between neighbours along a sorted covariate that counts even if the series is
+        too short to prove it.
 
     Examples
     --------
@@ -129,7 +137,7 @@ def detect_serial(
         return Detection()
     fitted, given = response - resid, [*map(_sample, covariates)]
     # Surveys often list the rows with a zero response, such as non-workers, together.
-    outcomes = [] if is_timed else [response, resid, np.abs(resid), response == response.min()]
+    outcomes = [] if timed else [response, resid, np.abs(resid), response == response.min()]
     variables = np.array([*given, fitted, *outcomes], np.float64)
     rises = np.count_nonzero(variables[:, 1:] > variables[:, :-1], axis=1)
     falls = np.count_nonzero(variables[:, 1:] < variables[:, :-1], axis=1)
@@ -149,7 +157,7 @@ def detect_serial(
     ]
     keys = [variables[j] for j in (finest, *groups[:2])]
     if not is_outcome[finest]:
-        return _detect_within_runs(errors, keys)
+        return _detect_within_runs(errors, keys, suspect)
     # Sorting by the response ties residuals together whatever the errors are. Only in a time
     # series would the fitted values move smoothly too.
     return Detection(levels=_neighbour_score(fitted, keys) > critical_score(4))
@@ -198,9 +206,10 @@ def _is_correlated(values: FloatArray) -> bool:
     )
 
 
-def _detect_within_runs(errors: FloatArray, keys: list[FloatArray]) -> Detection:
+def _detect_within_runs(errors: FloatArray, keys: list[FloatArray], suspect: float) -> Detection:
     errors = errors / np.ptp(errors)
-    if not -critical_score(8) < _neighbour_score(errors, keys) < critical_score():
+    highest = min(critical_score(), suspect * len(errors) ** 0.5)
+    if not -critical_score(8) < _neighbour_score(errors, keys) < highest:
         return Detection(levels=True)
     # A season shows in the differences, whose own correlation adds half to a score's variance.
     steps = np.diff(errors)

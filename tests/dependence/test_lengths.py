@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 import statsmodels.api as sm
 import statsmodels.formula.api as smf
+from scipy.signal import lfilter
 
 from benchmarks.serial_detection import DEPENDENT, INDEPENDENT, autoregression, rates
 from statsmodels_zeta.adapters.fits.reading import read_fit
@@ -17,11 +18,20 @@ def automatic(formula, data):
     return choose_dependence(read_fit(smf.ols(formula, data).fit()))
 
 
-def test_lengths_match_np(reference_data):
-    series = dict(pd.read_csv(reference_data / "oracles/bstar_input.csv").items())
-    series["Nile"] = sm.datasets.nile.load().data["volume"]
-    for name, *expected in pd.read_csv(reference_data / "oracles/bstar_np.csv").to_numpy():
-        np.testing.assert_allclose(optimal_lengths(series[name].to_numpy()), expected, rtol=1e-9)
+@pytest.mark.parametrize(
+    ("ma", "ar", "expected"),
+    [
+        ([1], [1], (0.983964548178, 1.12635823247)),
+        ([1], [1, -0.5], (8.042045561327, 9.20584409331)),
+        ([1], [1, -0.95], (32.263733594908, 36.93275536404)),
+        ([1], [1, 0.6], (15.391850647199, 17.61927065510)),
+        ([1, 0.8], [1], (3.948066692031, 4.51940817292)),
+        ([1], [1, 0, 0, 0, -0.7], (26.958801513907, 30.86012405514)),
+    ],
+)
+def test_lengths_equal_those_of_b_star_in_np_0_60(ma, ar, expected):
+    series = lfilter(ma, ar, np.random.default_rng(0).normal(size=500))
+    np.testing.assert_allclose(optimal_lengths(series), expected, rtol=1e-9)
 
 
 @pytest.mark.parametrize("stop", [20, 400])

@@ -176,6 +176,35 @@ def test_degenerate_fits_are_refused(data, tool, formula, message):
         getattr(smz, tool)(formula, data=data.assign(thrice=3 * data["x"]))
 
 
+@pytest.mark.parametrize("tool", [*TOOLS, "sandwich_decomposition"])
+def test_copies_of_rows_are_weights(data, tool):
+    weighted = getattr(smz, tool)(smf.wls("y ~ x + z", data, weights=data["w"]).fit())
+    repeated = getattr(smz, tool)("y ~ x + z", data.loc[data.index.repeat(data["w"])])
+    pd.testing.assert_frame_equal(repeated.summary_frame(), weighted.summary_frame())
+    assert "are copies" in " ".join(str(repeated.summary()).split())
+
+
+def test_a_fit_with_copies_is_refitted_with_their_weights(data):
+    data["y"], family = np.exp(data["y"] / 4), sm.families.Gamma(sm.families.links.Log())
+    weighted = smf.glm("y ~ x", data, family=family, var_weights=data["w"]).fit()
+    repeated = smf.glm("y ~ x", data.loc[data.index.repeat(data["w"])], family=family).fit()
+    found, expected = (smz.bootstrap(fit, reps=20).draws for fit in (repeated, weighted))
+    np.testing.assert_allclose(found, expected, atol=1e-5)
+    assert smz.bootstrap(repeated, reps=200, cov_type="iid").bse["x"] < 0.85 * found["x"].std()
+
+
+def test_bootstrap_takes_data_and_scheme_by_position_or_name(data):
+    expected = smz.bootstrap(smf.ols("y ~ x", data).fit(), "wild", reps=9).draws
+    for result in (
+        smz.bootstrap("y ~ x", data, scheme="wild", reps=9),
+        smz.bootstrap("y ~ x", data, "wild", reps=9),
+        smz.bootstrap("y ~ x", "wild", data=data, reps=9),
+    ):
+        pd.testing.assert_frame_equal(result.draws, expected)
+    with pytest.raises(TypeError, match="once each"):
+        smz.bootstrap("y ~ x", data, "wild", 999)
+
+
 def test_bad_options(data):
     fit = smf.ols("y ~ x", data).fit()
     for options, message in [
@@ -210,12 +239,14 @@ def test_the_index_is_resampled_with_the_coefficients(data):
         plain.zeta2_frame()
 
 
+@pytest.mark.parametrize("kind", ["HC0", "HC1", "HC2", "HC3"])
+def test_sandwich_errors_equal_those_of_statsmodels(data, kind):
+    fit = smf.wls("y ~ x + g", data, weights=data["w"]).fit()
+    found = smz.sandwich_decomposition(fit, cov_type=kind).bse
+    np.testing.assert_allclose(found, getattr(fit, f"{kind}_se"))
+
+
 def test_sandwich_errors_of_table_1(homeless, reference_data):
-    computed = pd.read_csv(reference_data / "buja/computed.csv")
-    for kind in ("HC0", "HC1", "HC2", "HC3"):
-        frame = smz.sandwich_decomposition(homeless, cov_type=kind).summary_frame()
-        np.testing.assert_allclose(frame["se_sandwich"], computed[kind], rtol=1e-4)
-        np.testing.assert_allclose(frame["noise"] + frame["misspecification"], frame["total"])
     table = pd.read_csv(reference_data / "buja/table1_published.csv")
     frame = smz.sandwich_decomposition(homeless, cov_type="HC2").summary_frame()
     np.testing.assert_allclose(frame["se_sandwich"], table["se_sand"], atol=6e-4)

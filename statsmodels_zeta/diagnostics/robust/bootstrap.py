@@ -16,7 +16,6 @@ from statsmodels_zeta.core.errors import UnsupportedFitError
 from statsmodels_zeta.core.leverage import corrected_resid
 from statsmodels_zeta.core.records import MeanFit
 from statsmodels_zeta.dependence.base import Dependence
-from statsmodels_zeta.diagnostics.copies import merge_copies
 from statsmodels_zeta.diagnostics.robust.bootstrap_results import BootstrapResults
 from statsmodels_zeta.diagnostics.robust.influence import Influence
 from statsmodels_zeta.diagnostics.robust.inputs import (
@@ -93,14 +92,10 @@ def bootstrap(
             "sweep out of the whole smoother again; use the limits of ZetaTest"
         )
     cov_type, cov_kwds = _covariance(name, groups, block_length, cov_type, cov_kwds)
-    influence, dependence, heading = prepare(record, cov_type, cov_kwds)
+    record, influence, dependence, heading = prepare(record, cov_type, cov_kwds)
     with serial_blas():
         chosen = choose_scheme(name, influence, dependence)
-        index = (
-            _IndexReplicator.of(merge_copies(record, cov_type), cov_type, cov_kwds)
-            if zeta2
-            else None
-        )
+        index = _IndexReplicator.of(record, cov_type, cov_kwds) if zeta2 else None
     draws = chosen.run(partial(_replicate, chosen, Refitter(influence), index), reps, rng, n_jobs)
     coefficients = pd.DataFrame(draws[:, : len(record.params)], columns=influence.names)
     with serial_blas():

@@ -12,7 +12,6 @@ from statsmodels_zeta.core.arrays import FloatArray, Seed
 from statsmodels_zeta.core.compute import serial_blas
 from statsmodels_zeta.core.leverage import LEVERAGE_POWERS, corrected_resid
 from statsmodels_zeta.dependence.base import Dependence, Independent
-from statsmodels_zeta.diagnostics.copies import merge_copies
 from statsmodels_zeta.diagnostics.robust.influence import Influence
 from statsmodels_zeta.diagnostics.robust.inputs import (
     FitHeading,
@@ -121,9 +120,8 @@ def sandwich_decomposition(
     >>> round(float(result.share["x"]), 1)
     0.9
     """
-    given = read_fit(fit, data, covariates=covariates, resid="auto")
-    record = merge_copies(given, cov_type)
-    influence, dependence, heading = prepare(given, cov_type, cov_kwds)
+    record = read_fit(fit, data, covariates=covariates, resid="auto")
+    record, influence, dependence, heading = prepare(record, cov_type, cov_kwds)
     with serial_blas():
         index = ZetaTest(record).fit(
             smoother=smoother, bandwidth=bandwidth, cov_type=cov_type, cov_kwds=cov_kwds, rng=rng

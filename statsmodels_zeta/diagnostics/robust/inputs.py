@@ -34,6 +34,15 @@ class FitHeading(NamedTuple):
         return Summary(title, [*self.facts, *facts], frames, [*notes[:-1], *self.notes, notes[-1]])
 
 
+class PreparedFit(NamedTuple):
+    """A fit on its distinct rows, with all that is derived from it before any tool runs."""
+
+    fit: MeanFit
+    influence: Influence
+    dependence: Dependence
+    heading: FitHeading
+
+
 def read_coefficients(fit: Any, data: Any) -> MeanFit:
     """Read a fit for a tool that needs its covariates only to judge how rows are related."""
     try:
@@ -53,10 +62,8 @@ def check_estimates(fit: MeanFit) -> None:
         raise ValueError("the fit has no coefficients' values; give from_predictions params=")
 
 
-def prepare(
-    record: MeanFit, cov_type: str, cov_kwds: Mapping[str, Any] | None
-) -> tuple[Influence, Dependence, FitHeading]:
-    """Return the influence of the distinct rows, their dependence, and the facts for a summary."""
+def prepare(record: MeanFit, cov_type: str, cov_kwds: Mapping[str, Any] | None) -> PreparedFit:
+    """Merge copied rows, measure the influence of each row, and choose the dependence."""
     with serial_blas():
         fit = merge_copies(record, cov_type)
         influence, dependence = measure_influence(fit), choose_dependence(fit, cov_type, cov_kwds)
@@ -67,4 +74,4 @@ def prepare(
         ("Rows dropped", record.rows.supplied - record.nobs),
         ("Dependence", dependence.description),
     ]
-    return influence, dependence, FitHeading(facts, fit.notes)
+    return PreparedFit(fit, influence, dependence, FitHeading(facts, fit.notes))

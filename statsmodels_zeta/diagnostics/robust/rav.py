@@ -146,8 +146,9 @@ def rav(
     >>> round(float(result.rav["income"]), 1), result.pvalue < 0.01
     (13.1, True)
     """
-    influence, dependence, heading = prepare(read_coefficients(fit, data), cov_type, cov_kwds)
-    record = influence.fit
+    record, influence, dependence, heading = prepare(
+        read_coefficients(fit, data), cov_type, cov_kwds
+    )
     if not influence.least_squares:
         raise UnsupportedFitError(
             f"rav permutes least-squares residuals, and those of a {record.model_name} fit are "

@@ -91,13 +91,13 @@ def reweighting(
         )
     seed = int(as_generator(rng).integers(2**63))
     traces, statistics, draws = {}, [], []
-    influence, dependence, heading = prepare(record, cov_type, cov_kwds)
+    record, influence, dependence, heading = prepare(record, cov_type, cov_kwds)
     with serial_blas(), progress_bar(len(record.covariates), "Covariates") as bar:
         test = TiltTest(influence, dependence, reps, seed, n_jobs)
         refitter = Refitter(influence)
         scheme = choose_scheme("auto", influence, dependence)
         resampled &= scheme.name != "wild"  # whose variance is the sandwich itself
-        for covariate in influence.fit.covariates:
+        for covariate in record.covariates:
             centres = _centres(covariate)
             estimates, errors, tests = [], [], []
             for centre in centres:

@@ -14,9 +14,12 @@ from statsmodels_zeta.core.leverage import corrected_resid
 from statsmodels_zeta.core.projection import orthonormal_basis
 from statsmodels_zeta.core.records import MeanFit
 from statsmodels_zeta.core.ties import label_rows
+from statsmodels_zeta.dependence.autocorrelation import is_timed, serial_evidence
 from statsmodels_zeta.dependence.base import Dependence, WildErrors
 from statsmodels_zeta.dependence.choice import choose_dependence, is_undeclared
 from statsmodels_zeta.dependence.evidence import cautious_reading
+from statsmodels_zeta.dependence.labels import implied_periods
+from statsmodels_zeta.dependence.serial import time_order
 from statsmodels_zeta.diagnostics.specification.kernels import View
 from statsmodels_zeta.smoothing.local.cells import spread
 
@@ -24,6 +27,8 @@ _MOST_LEVERAGE = 0.9
 _MOST_GROUPS = 256
 _MOST_FLEXIBLE_ENTRIES = 2_000_000
 _FAMILY_CHECKS = 40
+# Autocorrelation that is missed along a trend nearly always rejects a right model.
+_SUSPECT_CORRELATION = 0.05
 
 
 @dataclass(frozen=True, eq=False)
@@ -160,6 +165,8 @@ class NullModel:
         found = choose_dependence(fit, cov_type, cov_kwds, noise)
         if is_undeclared(fit, cov_type, cov_kwds):
             found = cautious_reading(fit, found, noise)
+            if found.for_errors().is_independent and _is_suspect(fit, noise):
+                return choose_dependence(fit, "block", {"block_length": 2})
         return found.for_errors()
 
     def error_sampler(self, dependence: Dependence, rng: np.random.Generator) -> WildErrors:
@@ -175,7 +182,8 @@ class NullModel:
             if abs(self.errors**2 @ self.weights - sizes.mean()) < 3 * sizes.std():
                 return WildErrors(draw, "fitted family")
         root = np.sqrt(self.weights)
-        sizes = np.abs(self._residualise(self.errors[None])[0]) * root
+        # Chance that looks like misfit must raise the scale there, as it does under random signs.
+        sizes = np.abs(self.errors) * root
         sizes = np.maximum(self._flexible @ (sizes @ self._flexible), 0.3 * sizes.mean() + 1e-300)
         return dependence.wild_errors(self.errors, self._residualise, sizes / root, rng)
 
@@ -222,6 +230,11 @@ class SignGroups:
             )
             sums -= slopes @ self.levels
         return self.scale * sums
+
+
+def _is_suspect(fit: MeanFit, noise: FloatArray) -> bool:
+    order = time_order(implied_periods(fit.rows))
+    return serial_evidence(fit, noise, order, is_timed(fit), _SUSPECT_CORRELATION).levels
 
 
 def _roughness(values: FloatArray) -> float:
