@@ -1,6 +1,5 @@
 """A kind of dependence that is defined here, and nowhere else, works in every tool."""
 
-import io
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,6 +9,7 @@ from numpy.testing import assert_allclose
 
 import statsmodels_zeta as smz
 from statsmodels_zeta.dependence import base
+from statsmodels_zeta.inadequacy.storage.encoding import decode, encode
 
 OPTIONS = {"cov_type": "litters", "cov_kwds": {"size": 4}}
 CLUSTERS = {"cov_type": "cluster", "cov_kwds": {"groups": np.arange(400) // 4}}
@@ -66,17 +66,16 @@ def data():
     return pd.DataFrame({"x": x, "y": x + x**2 / 3 + noise})
 
 
-def test_the_index_and_its_report(data):
+def test_the_index_equals_that_under_the_same_clusters(data):
     found, expected = (smz.ZetaTest("y ~ x", data).fit(**kind) for kind in (OPTIONS, CLUSTERS))
     assert_allclose(found.conf_int(), expected.conf_int())
     assert "litters of 4" in str(found.summary())
 
 
-def test_saved_results_keep_the_kind(data):
-    results, file = smz.ZetaTest("y ~ x", data).fit(**OPTIONS), io.BytesIO()
-    results.save(file)
-    file.seek(0)
-    assert str(smz.ZetaResults.load(file).summary()) == str(results.summary())
+def test_it_is_rebuilt_from_what_is_saved():
+    arrays = {}
+    saved = encode(base.KINDS["Litters"](nobs=8, size=4), arrays)
+    assert decode(saved, arrays, base.KINDS).blocks().tolist() == [0, 0, 0, 0, 1, 1, 1, 1]
 
 
 @pytest.mark.parametrize("tool", ["hardle_mammen", "zheng", "rav", "sandwich_decomposition"])

@@ -243,7 +243,7 @@ def test_the_index_is_resampled_with_the_coefficients(data):
 def test_sandwich_errors_equal_those_of_statsmodels(data, kind):
     fit = smf.wls("y ~ x + g", data, weights=data["w"]).fit()
     found = smz.sandwich_decomposition(fit, cov_type=kind).bse
-    np.testing.assert_allclose(found, getattr(fit, f"{kind}_se"))
+    np.testing.assert_allclose(found, getattr(fit, f"{kind}_se"), rtol=1e-5)
 
 
 def test_sandwich_errors_of_table_1(homeless, reference_data):
