@@ -246,7 +246,7 @@ class NonlinearResults(NonlinearEstimates):
         if not self.converged:
             raise UnsupportedFitError(self.trouble)
         record = self._record(data)
-        if dependence := self._covariance.dependence:
+        if (dependence := self._covariance.dependence) != "auto":
             record = replace(record, cov_type=dependence, cov_kwds=self.cov_kwds)
         draft = Draft(record, partial(make_covariates, self.model.sample.columns))
         return finish(draft, covariates, need_covariates)
