@@ -9,7 +9,7 @@ from scipy.optimize import least_squares
 from statsmodels.tools.sm_exceptions import CollinearityWarning, ConvergenceWarning
 
 from statsmodels_zeta import NonlinearModel
-from statsmodels_zeta.models.nonlinear.curves import CURVES
+from statsmodels_zeta.models.nonlinear.curves import CURVES, self_starting
 from tests.models.multistart import DATA_SETS, least_ssr
 from tests.models.nist import read_nist
 
@@ -178,3 +178,17 @@ def test_unsuitable_covariates_are_explained():
         NonlinearModel(np.arange(8), [1, 2] * 4, "gompertz").fit()
     with pytest.raises(ValueError, match="at least 0"):
         NonlinearModel(np.arange(8), np.arange(8) - 1, "weibull").fit()
+
+
+def test_one_function_is_all_that_a_new_curve_needs(request):
+    @self_starting("top * exp(-((x - centre) / width)**2)")
+    def bell(x):
+        return {"centre": np.tile(x, 2), "width": np.repeat(np.ptp(x) / np.array([4, 40]), len(x))}
+
+    request.addfinalizer(lambda: CURVES.pop("bell"))
+    x = np.linspace(0, 50, 80)
+    data = {"x": x, "y": 3 * np.exp(-(((x - 31) / 2) ** 2)), "g": np.arange(80) % 2}
+    assert_allclose(abs(NonlinearModel(data["y"], x, "bell").fit().params), [3, 31, 2])
+    fit = NonlinearModel.from_formula("y ~ bell(x)", data, vary={"top": "g"}).fit()
+    assert_allclose(abs(fit.params), [3, 3, 31, 2])
+    assert "The curve is top * exp" in fit.summary().extra_txt

@@ -1,6 +1,6 @@
 """The self-starting curves.
 
-A curve is one function under ``@_curve``. It returns trial values, in the units of ``x``, for the
+A curve is one function under ``@self_starting``. It returns trial values, in the units of ``x``, for the
 parameters that do not enter linearly; the others are found by linear least squares.
 """
 
@@ -36,6 +36,8 @@ class Curve:
         Of two sets of parameters that give the same curve, it returns the conventional one.
     logarithmic : bool
         Whether ``x`` is raised to a power, so that it cannot be negative, and its ratios matter.
+    logx : bool
+        Whether plots have a logarithmic axis by default.
     """
 
     name: str
@@ -46,6 +48,7 @@ class Curve:
     positive: str = ""
     mirror: Callable[..., tuple[float, ...]] | None = None
     logarithmic: bool = False
+    logx: bool = False
 
     @property
     def param_names(self) -> list[str]:
@@ -87,7 +90,9 @@ class Curve:
 CURVES: dict[str, Curve] = {}
 
 
-def _curve(equation: str, **traits: Any) -> Callable[..., Curve]:
+def self_starting(equation: str, **traits: Any) -> Callable[..., Curve]:
+    """Register a curve under the name of its function of trial values; see :class:`Curve`."""
+
     def register(trials: Callable[[FloatArray], Grid]) -> Curve:
         curve = CURVES[trials.__name__] = Curve(trials.__name__, equation, trials, **traits)
         return curve
@@ -116,13 +121,13 @@ def _signed(values: FloatArray) -> FloatArray:
     return np.concatenate([values, -values])
 
 
-@_curve("asym + (r0 - asym) * exp(-exp(lrc) * x)", shifted="r0")
+@self_starting("asym + (r0 - asym) * exp(-exp(lrc) * x)", shifted="r0")
 def asymptotic(x: FloatArray) -> Grid:
     """From ``r0`` at 0 towards ``asym``, at the log rate ``lrc``."""
     return {"lrc": -np.log(_widths(x, 40))}
 
 
-@_curve(
+@self_starting(
     "a1 * exp(-exp(lrc1) * x) + a2 * exp(-exp(lrc2) * x)",
     shifted="a1 a2",
     mirror=lambda a1, lrc1, a2, lrc2: (
@@ -136,21 +141,21 @@ def biexponential(x: FloatArray) -> Grid:
     return {"lrc1": rates[fast], "lrc2": rates[slow]}
 
 
-@_curve("asym * exp(-b2 * b3**x)", shifted="b2", rescaled="b3")
+@self_starting("asym * exp(-b2 * b3**x)", shifted="b2", rescaled="b3")
 def gompertz(x: FloatArray) -> Grid:
     """A lopsided S if ``b2`` is positive, and a convex curve if it is negative."""
     place, width = _pairs(_places(x), _signed(_widths(x, 14)))
     return {"b2": _signed(np.exp(place / width)), "b3": np.tile(np.exp(-1 / width), 2)}
 
 
-@_curve("vmax * x / (km + x)")
+@self_starting("vmax * x / (km + x)")
 def michaelis_menten(x: FloatArray) -> Grid:
     """A hyperbola through the origin, whose pole at ``-km`` lies outside the data."""
     widths = _widths(x, 40)
     return {"km": np.concatenate([widths - x[0], -widths - x[-1]])}
 
 
-@_curve("asym - drop * exp(-exp(lrc) * x**pwr)", positive="pwr", logarithmic=True)
+@self_starting("asym - drop * exp(-exp(lrc) * x**pwr)", positive="pwr", logarithmic=True)
 def weibull(x: FloatArray) -> Grid:
     """From ``asym - drop`` at 0 towards ``asym``, with a positive power."""
     scale, pwr = _pairs(np.append(_places(x), x[x > 0][0] / 4), np.geomspace(0.2, 50, 16))
@@ -161,13 +166,13 @@ def _midpoints_and_scales(x: FloatArray, scales: FloatArray) -> Grid:
     return dict(zip(("xmid", "scal"), _pairs(_places(x), scales), strict=True))
 
 
-@_curve("asym / (1 + exp((xmid - x) / scal))")
+@self_starting("asym / (1 + exp((xmid - x) / scal))")
 def logistic(x: FloatArray) -> Grid:
     """Between 0 and ``asym``, halfway at ``xmid``; it tends to 0 on the right if ``scal`` < 0."""
     return _midpoints_and_scales(x, _signed(_widths(x, 16)))
 
 
-@_curve(
+@self_starting(
     "left + (right - left) / (1 + exp((xmid - x) / scal))",
     mirror=lambda a, b, xmid, scal: (a, b, xmid, scal) if scal > 0 else (b, a, xmid, -scal),
 )
@@ -176,10 +181,11 @@ def logistic4(x: FloatArray) -> Grid:
     return _midpoints_and_scales(x, _signed(_widths(x, 16)))
 
 
-@_curve(
+@self_starting(
     "lower + (upper - lower) / (1 + (x / ed50)**slope)",
     mirror=lambda a, b, ed50, slope: (a, b, ed50, slope) if a <= b else (b, a, ed50, -slope),
     logarithmic=True,
+    logx=True,
 )
 def log_logistic(x: FloatArray) -> Grid:
     """From ``upper`` at 0 to ``lower``, halfway at ``ed50``; the other way if ``slope`` < 0."""
@@ -188,13 +194,13 @@ def log_logistic(x: FloatArray) -> Grid:
     return {"ed50": np.exp(place), "slope": 1 / width}
 
 
-@_curve("a * exp(b * x)", shifted="a")
+@self_starting("a * exp(b * x)", shifted="a")
 def exponential(x: FloatArray) -> Grid:
     """Growth or decay at the rate ``b``."""
     return {"b": _signed(1 / _widths(x, 40))}
 
 
-@_curve("a * x**b", rescaled="a", logarithmic=True)
+@self_starting("a * x**b", rescaled="a", logarithmic=True)
 def power(x: FloatArray) -> Grid:
     """A power law."""
     return {"b": _signed(1 / _widths(np.log(x[x > 0]), 40))}

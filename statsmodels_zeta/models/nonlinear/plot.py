@@ -61,7 +61,7 @@ def plot_fit(fit: NonlinearEstimates, alpha: float, ax: Any, logx: bool | None) 
     found = [c for c in make_covariates(model.sample.columns)[0] if c.name not in groups]
     columns = [name for name in model.mean.columns if name not in groups]
     if len(found) == 1 and columns == [found[0].name] and not found[0].levels:
-        doses = call is not None and (call.curve.name, call.label) == ("log_logistic", columns[0])
+        doses = call is not None and call.curve.logx and call.label == columns[0]
         if doses if logx is None else logx:
             _logarithmic(axes, found[0])
         _draw_curves(fit, axes, found[0], alpha)

@@ -35,8 +35,11 @@ def _lengths(vectors: FloatArray) -> FloatArray:
 
 def _regress(columns: FloatArray, targets: FloatArray, ridge: Any = _RIDGE) -> FloatArray:
     """Return each trial's coefficients. Columns and targets lie along the last axis."""
-    gram = columns @ columns.transpose(0, 2, 1) + ridge * np.eye(columns.shape[1])
-    return np.linalg.solve(gram, columns @ targets.transpose(0, 2, 1)).transpose(0, 2, 1)
+    across = columns.transpose(0, 2, 1)
+    gram, sums = columns @ across + ridge * np.eye(columns.shape[1]), targets @ across
+    if columns.shape[1] == 1:  # the usual case, in which LAPACK's overhead would be all the cost
+        return sums / gram
+    return np.linalg.solve(gram, sums.transpose(0, 2, 1)).transpose(0, 2, 1)
 
 
 def _broadcasts(function: Callable[[Any], Any] | None, probes: FloatArray) -> bool:
@@ -64,6 +67,7 @@ class Projection:
         self.vectorised = _broadcasts(problem.mean, probes[:3])
         self._has_gradient = _broadcasts(problem.gradient, probes[:3])
         linear = self._find_linear(probes, free)
+        self._target = problem.root * problem.response
         self.linear, self.searched = np.flatnonzero(linear), np.flatnonzero(free & ~linear)
 
     def _one_mean(self, params: FloatArray) -> Any:
@@ -114,15 +118,16 @@ class Projection:
     def project(self, params: FloatArray) -> Trials:
         """Return the trials with their best linear parameters; undefined ones have ``ssr`` inf."""
         problem, count = self.problem, len(self.linear)
+        if not count:
+            residuals = self._target - self._means(list(params.T[:, :, None]))
+            ssr = _lengths(residuals) ** 2
+            ssr[np.isnan(ssr)] = np.inf
+            return Trials(params.copy(), ssr, residuals, residuals[:, None][:, :0])
         values = list(params.T[:, :, None, None])
         for index, switch in zip(self.linear, np.eye(count + 1)[1:], strict=True):
             values[index] = switch[None, :, None]
-        shape = len(params), count + 1, len(problem.response)
-        means = np.broadcast_to(self._means(values), shape)
-        columns, target = (
-            means[:, 1:] - means[:, :1],
-            problem.root * problem.response - means[:, :1],
-        )
+        means = np.broadcast_to(self._means(values), (len(params), count + 1, len(self._target)))
+        columns, target = means[:, 1:] - means[:, :1], self._target - means[:, :1]
         lengths = _lengths(columns)[:, None]
         usable = np.isfinite(lengths).all(axis=(1, 2))
         lengths[~(lengths > _TINY)] = 1.0
@@ -163,7 +168,8 @@ class Projection:
                 slopes * ~held[:, self.searched, None],
                 columns * ~held[:, self.linear, None],
             )
-        slopes = slopes - _regress(columns, slopes) @ columns
+        if len(self.linear):
+            slopes = slopes - _regress(columns, slopes) @ columns
         # A parameter with little effect would otherwise leap onto a plateau.
         least = np.sqrt(trials.ssr)[:, None] / np.where(values == 0, np.inf, np.abs(values))
         scale = np.maximum(_lengths(slopes), 0.3 * least) + _TINY
@@ -175,7 +181,9 @@ class Projection:
 
     def _are_sound(self, trials: Trials) -> BoolArray:
         """Mark the trials whose fit is not made of rounding errors, as it is near infinity."""
-        target = self.problem.root * self.problem.response
+        if not len(self.linear):
+            return np.isfinite(trials.ssr)
+        target = self._target
         noise = _lengths(target - self._means(list(trials.params.T[:, :, None])) - trials.residuals)
         allowed = 1e-6 * np.sqrt(trials.ssr) + 1e3 * self.problem.eps * _lengths(target)
         return np.isfinite(trials.ssr) & (noise <= allowed)
