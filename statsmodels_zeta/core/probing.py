@@ -1,8 +1,10 @@
-"""Trials of a user's function on arguments that it may not have been written for."""
+"""A user's function: its signature, and trials on arguments that it was not written for."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from ctypes import ArgumentError
+from inspect import signature
+from typing import Any
 
 from numba.core.errors import TypingError
 
@@ -19,6 +21,19 @@ REFUSALS = (
     TypingError,
     ValueError,
 )
+
+
+def positional_arguments(function: Callable[..., Any]) -> dict[str, Any]:
+    """Return the names of a function's positional arguments, each with its default or None."""
+    try:
+        arguments = signature(function).parameters.values()
+    except (TypeError, ValueError):  # some compiled functions have no signature
+        return {}
+    return {
+        item.name: None if item.default is item.empty else item.default
+        for item in arguments
+        if item.kind in (item.POSITIONAL_ONLY, item.POSITIONAL_OR_KEYWORD)
+    }
 
 
 @contextmanager

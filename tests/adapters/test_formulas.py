@@ -101,10 +101,11 @@ def test_variables_of_a_function_that_has_returned(data):
     assert_array_equal(covariates["hidden"].values, data.w)
 
 
-@pytest.mark.skipif(not FORMULAIC, reason="formulaic's own syntax")
-def test_backticks_and_lag(data):
+@pytest.mark.skipif(not hasattr(statsmodels.formula, "options"), reason="needs statsmodels 0.15")
+def test_backticks_and_lag(data, monkeypatch):
+    monkeypatch.setattr(statsmodels.formula.options, "formula_engine", "formulaic")
     fit = smf.ols("y ~ np.exp(`a b`) + poly(x, 2) + lag(z, 1)", data).fit()
-    assert list(found(fit)) == ["a b", "x", "lag(z, 1)"]
+    assert list(found(fit)) == list(found(fit.model.formula, data)) == ["a b", "x", "lag(z, 1)"]
 
 
 def test_the_response_is_never_a_covariate(data):

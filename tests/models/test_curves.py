@@ -38,8 +38,11 @@ TRUTHS = [
 
 
 @pytest.fixture
-def ultrasonic(reference_data):
-    return read_nist(reference_data, "Chwirut1").data
+def decay():
+    """Like the ultrasonic data: a convex fall to a floor, with replicates."""
+    x = np.repeat(np.linspace(0.5, 6, 22), 10)
+    noise = np.random.default_rng(0).normal(0, 3.3, len(x))
+    return pd.DataFrame({"x": x, "y": 5 * np.exp(3.4 * 0.62**x) + noise})
 
 
 def test_every_curve_has_a_case():
@@ -76,32 +79,34 @@ def test_curves_start_themselves_in_any_direction_and_unit(
         ("weibull(x)", None, 10.7, 1123.7),
     ],
 )
-def test_table_7_of_el_ghouch_genton_and_bouezmarni(ultrasonic, right, start, mse, aic):
+def test_table_7_of_el_ghouch_genton_and_bouezmarni(reference_data, right, start, mse, aic):
+    ultrasonic = read_nist(reference_data, "Chwirut1").data
     fit = NonlinearModel.from_formula(f"y ~ {right}", ultrasonic, start).fit()
     assert fit.ssr / fit.nobs == pytest.approx(mse, rel=0.005)
     assert fit.aic + 2 == pytest.approx(aic, abs=0.1)  # the table counts the error variance
 
 
-def test_calibration_recovers_the_ultrasonic_distances(ultrasonic):
-    fit = NonlinearModel.from_formula("y ~ gompertz(x)", ultrasonic).fit()
-    inner = ultrasonic.query("1 <= x <= 3")
+def test_calibration_recovers_the_covariate(decay):
+    fit = NonlinearModel.from_formula("y ~ gompertz(x)", decay).fit()
+    inner = decay.query("1 <= x <= 3")
     table = fit.inverse_predict(inner.y)
     assert 0.9 < inner.x.between(table.ci_lower, table.ci_upper).mean() < 1
     band = fit.get_prediction(table.ci_lower.to_numpy()).summary_frame()
     assert_allclose(band.obs_ci_lower, inner.y)
 
 
-def test_the_papers_asymptotic_model_has_a_parameter_too_many(ultrasonic):
+def test_the_papers_asymptotic_model_has_a_parameter_too_many(decay):
     start = {"b1": 5, "b2": 100, "b3": 1, "b4": 0}
-    model = NonlinearModel.from_formula("y ~ b1 + (b2 - b3) * exp(-exp(b4) * x)", ultrasonic, start)
+    model = NonlinearModel.from_formula("y ~ b1 + (b2 - b3) * exp(-exp(b4) * x)", decay, start)
     with pytest.warns(CollinearityWarning, match="b2, b3"):
-        assert model.fit().aic + 2 == pytest.approx(1132.1, abs=0.1)
+        fit = model.fit()
+    assert fit.aic == pytest.approx(NonlinearModel(decay.y, decay.x, "asymptotic").fit().aic)
 
 
 @pytest.mark.parametrize("name", ["logistic", "logistic4"])
-def test_a_curve_whose_parameters_run_to_infinity_has_not_converged(ultrasonic, name):
+def test_a_curve_whose_parameters_run_to_infinity_has_not_converged(decay, name):
     with pytest.warns(ConvergenceWarning):
-        assert not NonlinearModel(ultrasonic.y, ultrasonic.x, name).fit().converged
+        assert not NonlinearModel(decay.y, decay.x, name).fit().converged
 
 
 def test_a_curve_with_named_parameters_other_terms_and_dates():

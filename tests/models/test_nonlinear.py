@@ -1,6 +1,7 @@
 """Estimates and inference, against NIST, statsmodels and SciPy."""
 
 import pickle
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -9,7 +10,11 @@ import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose
 from scipy.optimize import curve_fit, minimize_scalar
 from statsmodels.iolib.summary2 import summary_col
-from statsmodels.tools.sm_exceptions import CollinearityWarning, ConvergenceWarning
+from statsmodels.tools.sm_exceptions import (
+    CollinearityWarning,
+    ConvergenceWarning,
+    EstimationWarning,
+)
 
 from statsmodels_zeta import NonlinearModel
 from statsmodels_zeta.adapters.fits.reading import read_fit
@@ -38,19 +43,21 @@ def data():
     return pd.DataFrame(columns, index=np.arange(120) + 1000)
 
 
-@pytest.mark.parametrize("which", [0, 1])
 @pytest.mark.parametrize("name", NAMES)
-def test_nist_certified_values(reference_data, name, which):
+def test_nist_from_both_starts_and_from_all_ones(reference_data, name):
     problem = read_nist(reference_data, name)
-    start = problem.starts[which]
-    func = as_function(problem)
-    written = NonlinearModel.from_formula(problem.formula, problem.data, start)
-    coded = NonlinearModel(written.endog, dict(problem.data.drop(columns="y")), func, start)
-    for fit in (written.fit(), coded.fit()):
-        assert fit.converged
-        assert_allclose(fit.params, problem.params, rtol=1e-7)
-        # The residuals of Lanczos1 are 1e-13, so doubles hold three of their digits.
-        assert_allclose(fit.bse, problem.bse, rtol=5e-3 if name == "Lanczos1" else 1e-6)
+    columns, func = dict(problem.data.drop(columns="y")), as_function(problem)
+    for start in problem.starts:
+        written = NonlinearModel.from_formula(problem.formula, problem.data, start)
+        for fit in (written.fit(), NonlinearModel(written.endog, columns, func, start).fit()):
+            assert fit.converged
+            assert_allclose(fit.params, problem.params, rtol=1e-7)
+            # The residuals of Lanczos1 are 1e-13, so doubles hold three of their digits.
+            assert_allclose(fit.bse, problem.bse, rtol=5e-3 if name == "Lanczos1" else 1e-6)
+    with warnings.catch_warnings(action="ignore", category=EstimationWarning):
+        fit = written.fit(np.ones(len(problem.params)))
+    assert fit.converged
+    assert fit.ssr <= written.problem().ssr(problem.params) * (1 + 1e-6) + 1e-20
 
 
 @pytest.mark.parametrize(

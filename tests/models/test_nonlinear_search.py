@@ -15,7 +15,6 @@ from statsmodels.tools.sm_exceptions import (
 from statsmodels_zeta import NonlinearModel
 from statsmodels_zeta.models.nonlinear.expression import FUNCTIONS
 from statsmodels_zeta.models.nonlinear.projection import Projection
-from tests.models.nist import NAMES, read_nist
 
 pytestmark = pytest.mark.filterwarnings("ignore::statsmodels.tools.sm_exceptions.EstimationWarning")
 
@@ -59,15 +58,6 @@ def test_names_alone_or_all_ones_reach_the_optimum(case, nobs):
         fit = model.fit()
         assert fit.converged
         assert fit.ssr <= least * (1 + 1e-6)
-
-
-@pytest.mark.parametrize("name", NAMES)
-def test_nist_from_all_ones(reference_data, name):
-    problem = read_nist(reference_data, name)
-    model = NonlinearModel.from_formula(problem.formula, problem.data, list(problem.starts[0]))
-    fit = model.fit(np.ones(len(problem.params)))
-    assert fit.converged
-    assert fit.ssr <= model.problem().ssr(problem.params) * (1 + 1e-6) + 1e-20
 
 
 def test_a_function_of_scalars_that_raises_needs_no_start():

@@ -1,7 +1,7 @@
 """The self-starting curves.
 
-A curve is one function under ``@self_starting``. It returns trial values, in the units of ``x``, for the
-parameters that do not enter linearly; the others are found by linear least squares.
+A curve is one function under ``@self_starting``. It returns trial values, in the units of ``x``,
+for the parameters that do not enter linearly; the others are found by linear least squares.
 """
 
 import re

@@ -4,7 +4,7 @@ import ast
 import re
 from collections.abc import Callable, Mapping
 from itertools import chain, product
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -19,9 +19,7 @@ from statsmodels_zeta.models.nonlinear.estimates import NonlinearEstimates
 from statsmodels_zeta.models.nonlinear.expression import FUNCTIONS
 from statsmodels_zeta.models.nonlinear.groups import GroupedMean
 from statsmodels_zeta.models.nonlinear.profile import ProfileLikelihood
-
-if TYPE_CHECKING:
-    from statsmodels_zeta.models.nonlinear.model import NonlinearModel
+from statsmodels_zeta.models.nonlinear.specification import NonlinearSpecification
 
 Quantity = Callable[[Any], Any]
 
@@ -47,7 +45,7 @@ def _compile(text: str, positions: Mapping[str, int], namespace: Mapping[str, An
 
 
 def read_quantities(
-    quantities: Any, model: "NonlinearModel", namespace: Mapping[str, Any]
+    quantities: Any, model: NonlinearSpecification, namespace: Mapping[str, Any]
 ) -> dict[str, Quantity]:
     """Return functions of the array of parameters, by label."""
     if isinstance(quantities, str) or callable(quantities):

@@ -13,18 +13,17 @@ from statsmodels_zeta.models.nonlinear.covariance import classical
 from statsmodels_zeta.models.nonlinear.fitting import Outcome
 from statsmodels_zeta.models.nonlinear.messages import describe_search, describe_trouble
 from statsmodels_zeta.models.nonlinear.problem import Point, finite_jacobian
+from statsmodels_zeta.models.nonlinear.specification import NonlinearSpecification
 from statsmodels_zeta.models.wald import WaldResults
 
 if TYPE_CHECKING:
     from statsmodels.regression.linear_model import PredictionResults
 
-    from statsmodels_zeta.models.nonlinear.model import NonlinearModel
-
 
 class NonlinearEstimates(WaldResults):
     """What a fit found. :class:`NonlinearResults` lists the attributes, and adds the analyses."""
 
-    def __init__(self, model: "NonlinearModel", outcome: Outcome) -> None:
+    def __init__(self, model: NonlinearSpecification, outcome: Outcome) -> None:
         solution, local = outcome.best, outcome.local
         point, names = solution.point, np.array(model.exog_names, dtype=object)
         self.model, self.nobs, self.converged = model, len(model.endog), solution.converged
@@ -42,10 +41,8 @@ class NonlinearEstimates(WaldResults):
         self.scale = self.ssr / self.df_resid
         spread = self.nobs * (np.log(2 * np.pi * self.ssr / self.nobs) + 1)
         self.llf = float(np.log(model.weights).sum() - spread) / 2
-        self.trouble, self.search_note = (
-            describe_trouble(outcome, names),
-            describe_search(outcome, names),
-        )
+        self.trouble = describe_trouble(outcome, names)
+        self.search_note = describe_search(outcome, names)
         self.other_minimum = None
         if local is not None and local.converged and solution.is_below(local):
             self.other_minimum = pd.Series(local.point.params, names)
@@ -144,9 +141,8 @@ class NonlinearEstimates(WaldResults):
         """Return the mean and its Jacobian (or None) on new data, and its labels."""
         inputs, count = self.model.mean.read(exog)
         labelled = isinstance(exog, pd.Series | pd.DataFrame) and len(exog) == count
-        return *self.model.mean.bind(inputs, count), exog.index if labelled else pd.RangeIndex(
-            count
-        )
+        labels = exog.index if labelled else pd.RangeIndex(count)
+        return *self.model.mean.bind(inputs, count), labels
 
     def predict(self, exog: Any = None) -> pd.Series:
         """Return the fitted mean at new covariates: a frame, a dict of columns, or an array."""

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
-from inspect import Parameter, signature
 from typing import Any
 
 import numpy as np
@@ -11,22 +10,13 @@ import pandas as pd
 from statsmodels_zeta.adapters.columns import as_numbers, listed, named_columns
 from statsmodels_zeta.adapters.new_data import as_new_table, by_name, by_position
 from statsmodels_zeta.adapters.rows import as_column
+from statsmodels_zeta.core.probing import positional_arguments
 from statsmodels_zeta.models.nonlinear.starts import read_start, stem
-
-_POSITIONAL = (Parameter.POSITIONAL_ONLY, Parameter.POSITIONAL_OR_KEYWORD)
 
 
 def declared_params(func: Callable[..., Any]) -> dict[str, Any]:
     """Return the function's arguments after the first, each with its default or None."""
-    try:
-        arguments = list(signature(func).parameters.values())[1:]
-    except ValueError:  # some compiled functions have no signature
-        return {}
-    return {
-        item.name: None if item.default is Parameter.empty else item.default
-        for item in arguments
-        if item.kind in _POSITIONAL
-    }
+    return dict(list(positional_arguments(func).items())[1:])
 
 
 def function_start(func: Any, start: Any) -> dict[str, float]:

@@ -3,7 +3,6 @@
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from copy import copy
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -19,19 +18,17 @@ from statsmodels_zeta.adapters.formulas.namespaces import caller_namespace
 from statsmodels_zeta.adapters.formulas.syntax import quoted
 from statsmodels_zeta.adapters.observations import name_of, observe
 from statsmodels_zeta.adapters.rows import PANDAS, as_table, one_column
-from statsmodels_zeta.core.arrays import BoolArray, FloatArray
+from statsmodels_zeta.core.arrays import FloatArray
 from statsmodels_zeta.core.checks import check_choice, check_count
 from statsmodels_zeta.core.compute import serial_blas
 from statsmodels_zeta.core.errors import LimitError
-from statsmodels_zeta.core.records import Refit
 from statsmodels_zeta.models.nonlinear.curves import CURVES
-from statsmodels_zeta.models.nonlinear.fitting import Regression, minimise
+from statsmodels_zeta.models.nonlinear.fitting import minimise
 from statsmodels_zeta.models.nonlinear.formula import read_nonlinear_formula
 from statsmodels_zeta.models.nonlinear.function import FunctionMean, function_start, split_exog
 from statsmodels_zeta.models.nonlinear.groups import Mean, read_vary, split_by_groups
-from statsmodels_zeta.models.nonlinear.problem import Problem
 from statsmodels_zeta.models.nonlinear.results import NonlinearResults
-from statsmodels_zeta.models.nonlinear.solver import solve
+from statsmodels_zeta.models.nonlinear.specification import NonlinearSpecification
 from statsmodels_zeta.models.nonlinear.starts import (
     by_parameter,
     read_bounds,
@@ -40,10 +37,9 @@ from statsmodels_zeta.models.nonlinear.starts import (
 )
 
 _MOST_PARAMS = 1000
-_REFIT_STEPS = 200
 
 
-class NonlinearModel:
+class NonlinearModel(NonlinearSpecification):
     """A regression whose mean is any function of its parameters, fitted by least squares.
 
     Parameters
@@ -77,9 +73,6 @@ class NonlinearModel:
     >>> fit.params.round(1).to_dict()
     {'a': 3.0, 'b': 0.5}
     """
-
-    mean: Mean
-    formula: str | None = None
 
     def __init__(
         self,
@@ -208,34 +201,6 @@ class NonlinearModel:
             self.sample.inputs, call.param_names if started else list(bounded)
         )
 
-    @property
-    def endog(self) -> FloatArray:
-        """The response on the rows that are used."""
-        return self.sample.response
-
-    @property
-    def endog_names(self) -> str:
-        """The name of the response."""
-        return self.sample.response_name
-
-    @property
-    def weights(self) -> FloatArray:
-        """The weight of each row that is used."""
-        return np.ones(len(self.endog)) if self.sample.weights is None else self.sample.weights
-
-    @property
-    def exog_names(self) -> list[str]:
-        """The names of the parameters, under statsmodels' name for them."""
-        return list(self.mean.param_names)
-
-    def _regression(self) -> Regression:
-        inputs = self.sample.inputs
-        return Regression(self.mean, inputs, self.endog, self.weights, self.lower, self.upper)
-
-    def problem(self) -> Problem:
-        """Return the least-squares problem on the rows that are used."""
-        return self._regression().problem
-
     def _starting_values(self, start_params: Any) -> FloatArray:
         """Return a value for each parameter, or NaN."""
         names = self.exog_names
@@ -310,27 +275,3 @@ class NonlinearModel:
             return results
         results.use_t = str(cov_type).lower() == "nonrobust"
         return results.get_robustcov_results(cov_type, cov_kwds, use_t)
-
-    def refit(
-        self,
-        params: FloatArray,
-        free: BoolArray,
-        settings: Mapping[str, Any],
-        response: FloatArray,
-        multiplicity: FloatArray | None = None,
-    ) -> Refit:
-        """Estimate the ``free`` parameters again from ``params``; they are NaN if that fails."""
-        base = self.problem().pinned(~free, params)
-        root = base.root if multiplicity is None else base.root * np.sqrt(multiplicity)
-        problem = replace(base, response=response, root=root, **settings)
-        with serial_blas(), np.errstate(all="ignore"):
-            solution = solve(problem, params, _REFIT_STEPS)
-            fitted = np.array(problem.mean(solution.point.params), dtype=float)
-        # The lowest sum of squares is still useful where its parameters are not.
-        return Refit(np.where(solution.converged, solution.point.params, np.nan)[free], fitted)
-
-    def __getstate__(self) -> dict[str, Any]:
-        from joblib import wrap_non_picklable_objects
-
-        # Lambdas and modules do not survive plain pickling; the wrapper vanishes on loading.
-        return vars(self) | {"mean": wrap_non_picklable_objects(self.mean, keep_wrapper=False)}

@@ -164,10 +164,8 @@ class Projection:
             pull = np.zeros_like(params)
             pull[:, self.searched] = (slopes @ trials.residuals[:, :, None])[:, :, 0]
             held = (params <= problem.lower) & (pull <= 0) | (params >= problem.upper) & (pull >= 0)
-            slopes, columns = (
-                slopes * ~held[:, self.searched, None],
-                columns * ~held[:, self.linear, None],
-            )
+            slopes = slopes * ~held[:, self.searched, None]
+            columns = columns * ~held[:, self.linear, None]
         if len(self.linear):
             slopes = slopes - _regress(columns, slopes) @ columns
         # A parameter with little effect would otherwise leap onto a plateau.

@@ -1,6 +1,5 @@
 """Nonlinear least squares by lmfit or SciPy. Both are read by evaluating the user's function."""
 
-import inspect
 from collections.abc import Callable, Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, replace
@@ -20,6 +19,7 @@ from statsmodels_zeta.core.arrays import FloatArray, IntArray
 from statsmodels_zeta.core.checks import check_parameters
 from statsmodels_zeta.core.derivatives import differentiate
 from statsmodels_zeta.core.errors import UnsupportedFitError
+from statsmodels_zeta.core.probing import positional_arguments
 from statsmodels_zeta.core.records import MeanFit, Refit, Rows
 
 Curve = Callable[[Any], Any]
@@ -175,17 +175,6 @@ def _read_xdata(xdata: Any, name: str, count: int) -> tuple[Any, dict[str, Any],
     return (numbers, columns, axes[-1]) if axes else (numbers.copy(), columns, None)
 
 
-def _argument_names(func: Callable[..., Any], count: int) -> list[str]:
-    try:
-        arguments = inspect.signature(func).parameters.values()
-    except (TypeError, ValueError):
-        arguments = []  # type: ignore[assignment]
-    names = [a.name for a in arguments if a.kind in (a.POSITIONAL_ONLY, a.POSITIONAL_OR_KEYWORD)]
-    return (names + [f"b{index}" if index else "x" for index in range(len(names), count + 1)])[
-        : count + 1
-    ]
-
-
 def from_curve_fit(
     func: Callable[..., Any],
     xdata: Any,
@@ -225,7 +214,8 @@ def from_curve_fit(
     if isinstance(popt, tuple) and len(popt) == 2 and np.ndim(popt[1]) == 2:
         raise ValueError("popt must be the first of the two things that curve_fit returns")
     params, count = np.array(popt, dtype=float).ravel(), len(ydata)
-    argument, *names = _argument_names(func, len(params))
+    declared = list(positional_arguments(func))[: len(params) + 1] or ["x"]
+    argument, *names = declared + [f"b{k}" for k in range(len(declared), len(params) + 1)]
     xdata, columns, axis = _read_xdata(xdata, argument, count)
     spread = None if sigma is None else np.asarray(sigma, dtype=float)
     covariance = spread if spread is not None and spread.ndim == 2 else None

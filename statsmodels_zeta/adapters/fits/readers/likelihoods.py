@@ -17,6 +17,7 @@ from statsmodels_zeta.adapters.fits.settings import (
 from statsmodels_zeta.adapters.fits.solutions import AS_IT_STANDS
 from statsmodels_zeta.core.arrays import FloatArray, as_floats
 from statsmodels_zeta.core.derivatives import differentiate
+from statsmodels_zeta.core.projection import ColumnSpace
 
 
 def _influence(model: Any, params: FloatArray) -> FloatArray:
@@ -65,8 +66,7 @@ def _likelihood(results: Any, data: Any) -> Draft:
     design, fitted = _design(model, data), as_floats(model.predict(params))
     jacobian = differentiate(model.predict, params, try_complex=False).matrix
     # A dispersion does not move the mean, and a constant inflation only repeats the intercept.
-    own_part = np.abs(np.diag(np.linalg.qr(jacobian[:, ::-1], mode="r")))[::-1]
-    used = own_part > 1e-7 * np.linalg.norm(jacobian, axis=0)
+    used = ColumnSpace(jacobian[:, ::-1], 1e-7).independent()[::-1]
     # For the effect of estimation on the mean, weighted least squares stands in.
     free = np.eye(len(params))[:, used]
     estimator = LeastSquares(

@@ -38,10 +38,8 @@ class _PanelDesign(Regressors):
     ) -> None:
         check_parameters(len(results.params))
         dependent, exog, weights = frames
-        self.model_name, self.response_name = (
-            type(results.model).__name__,
-            str(dependent.columns[0]),
-        )
+        self.model_name = type(results.model).__name__
+        self.response_name = str(dependent.columns[0])
         self.formula = getattr(results.model, "formula", None)
         self.names, self.params = tuple(map(str, results.params.index)), results.params.to_numpy()
         self.response = np.array(dependent.iloc[:, 0], dtype=float)
