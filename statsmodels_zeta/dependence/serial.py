@@ -38,6 +38,7 @@ from statsmodels_zeta.dependence.resampling.draws import (
 )
 
 _LENGTHS_IN_A_FOLD_BLOCK = 5
+_HALF = "half of the rows"
 # Weights as functions of lag / (maxlags + 1). Bartlett's need none.
 _KERNELS: dict[str, Callable[[FloatArray], FloatArray] | None] = {
     "bartlett": None,
@@ -364,9 +365,8 @@ def _block(
     times = _series_times(fit, time)
     length, autocorrelated = _serial_length(fit, noise, times, time, block_length is None)
     if block_length is not None:
-        length = _read_length(
-            "block_length", block_length, 1, max(1, fit.nobs // 2), "half of the rows"
-        )
+        length = check_count("block_length", block_length)
+        _check_reach("block_length", length, max(1, fit.nobs // 2))
     if length == 1:
         return Independent(nobs=fit.nobs, cov_type="block")
     declared = block_length is not None
@@ -384,7 +384,7 @@ def _hac(
     times = _series_times(fit, time)
     length, autocorrelated = _serial_length(fit, noise, times, time, maxlags is None)
     if maxlags is not None:
-        length = 1 + _read_length("maxlags", maxlags, 0, fit.nobs // 2, "half of the rows")
+        length = _lag_length(maxlags, fit.nobs // 2)
     return _lagged("HAC", times, None, length, kernel, maxlags, autocorrelated)
 
 
@@ -413,7 +413,7 @@ def _panel(
         errors = (fit.resid if noise is None else noise)[time_order(times, units)]
         length = min(whole_length(errors, errors**2), int(np.ptp(times)) + 1)
     else:
-        length = 1 + _read_length("maxlags", maxlags, 0, fit.nobs // 2, "half of the rows")
+        length = _lag_length(maxlags, fit.nobs // 2)
     return _lagged("hac-panel", times, units, length, kernel, maxlags)
 
 
@@ -436,9 +436,7 @@ def _group_sum(
         powers = np.column_stack([errors, errors**2])
         length = whole_length(*group_sums(codes, powers - powers.mean(axis=0)).T)
     else:
-        length = 1 + _read_length(
-            "maxlags", maxlags, 0, len(times) - 1, "one less than the periods"
-        )
+        length = _lag_length(maxlags, len(times) - 1, "one less than the periods")
     units = None if groups is None else labels.read_groups(fit.rows, groups)
     periods = _lagged("hac-groupsum", times, None, length, kernel, maxlags)
     return GroupSum(periods=periods, codes=codes, units=units)
@@ -521,10 +519,15 @@ def _check_distinct(times: IntArray, units: IntArray | None) -> None:
         )
 
 
-def _read_length(name: str, value: Any, least: int, most: int, meaning: str) -> int:
-    if (length := check_count(name, value, least)) > most:
+def _lag_length(maxlags: Any, most: int, meaning: str = _HALF) -> int:
+    lags = check_count("maxlags", maxlags, 0)
+    _check_reach("maxlags", lags, most, meaning)
+    return lags + 1
+
+
+def _check_reach(name: str, value: int, most: int, meaning: str = _HALF) -> None:
+    if value > most:
         raise ValueError(f"{name} must be at most {most} ({meaning}), received {value}")
-    return length
 
 
 def time_order(times: IntArray, units: IntArray | None = None) -> IntArray | slice:

@@ -136,6 +136,13 @@ def test_shuffled_groups_with_effects_of_their_own_are_clusters():
     assert zheng("y ~ x", frame, cov_type="iid").pvalue == 0.001
     result = zheng("y ~ x", frame)
     assert (result.method, result.pvalue > 0.05) == ("wild, 60 clusters", True)
+    assert "groups that share x" in result.notes[0]
+
+
+def test_dates_bring_an_autoregression_unless_there_is_a_fitted_family(data):
+    dated = data.set_index(pd.date_range("2000", periods=150)).assign(event=lambda d: 1 * (d.y > 1))
+    assert zheng("y ~ x * z", dated).method == "wild, AR(1)"
+    assert zheng(smf.probit("event ~ x + z", dated).fit(disp=0)).method == "fitted family"
 
 
 def test_units_order_seed_and_workers_leave_the_statistic_alone(data):

@@ -209,6 +209,11 @@ def _test(
             f"The rows are dependent ({dependence.description}), which the asymptotic p-value "
             "ignores. Use the bootstrap.",
         )
+    if options.reps and dependence.name:
+        notes += (
+            f"Errors seem to be related within groups that share {dependence.name}, so the draws "
+            "keep those together. cov_type='iid' would take the rows as independent.",
+        )
     tail = ndtr(-statistic) if len(kernels) == 1 else len(kernels) * ndtr(-scores[:, 0].max())
     names = [covariate.name for covariate in smoother.covariates]
     return SpecificationResults(

@@ -16,9 +16,9 @@ from scipy import sparse
 from statsmodels_zeta.core.arrays import FloatArray, as_floats
 from statsmodels_zeta.core.errors import LimitError
 from statsmodels_zeta.core.records import Covariate, MeanFit
-from statsmodels_zeta.core.ties import label_rows
+from statsmodels_zeta.smoothing.binning import merge_in_boxes
 from statsmodels_zeta.smoothing.kernels import Kernel
-from statsmodels_zeta.smoothing.local.cells import centroids, merge_nearby, spread
+from statsmodels_zeta.smoothing.local.cells import spread
 from statsmodels_zeta.smoothing.local.direct import weight_matrix
 from statsmodels_zeta.smoothing.local.smoother import LocalSmoother
 
@@ -109,17 +109,14 @@ def _relevance(covariate: Covariate, fitted: FloatArray) -> float:
 def make_view(probe: Probe, weights: FloatArray, form: Form) -> View:
     """Merge the rows into boxes, and build each kernel's quadratic form."""
     smoother = probe.smoother
-    points, dimension = as_floats(smoother.columns), len(smoother.numeric)
-    if dimension:
-        labels = merge_nearby(points, probe.bandwidths[0, smoother.numeric], probe.boxes)[0]
-    else:
-        labels = label_rows(points)
-    mass = as_floats(np.bincount(labels, weights))
+    units = probe.bandwidths[0, smoother.numeric]
+    labels, centres, mass, _ = merge_in_boxes(
+        as_floats(smoother.columns), weights, units, probe.boxes
+    )
     if len(mass) > _MOST_BOXES:
         raise LimitError(
             f"one kernel on these covariates needs {len(mass):,} boxes, past the limit of "
             f"{_MOST_BOXES:,}; use bandwidth='auto', or fewer covariates"
         )
-    centres = centroids(points, weights, labels, dimension)
     forms = [form(weight_matrix(centres, smoother.window(h)), mass) for h in probe.bandwidths]
     return View(sparse.csc_array((weights, labels, np.arange(len(labels) + 1))), np.array(forms))

@@ -164,7 +164,9 @@ class NullModel:
         fit, noise = self.fit, self._residualise(self.resid[None])[0] * self.unit
         found = choose_dependence(fit, cov_type, cov_kwds, noise)
         if is_undeclared(fit, cov_type, cov_kwds):
-            found = cautious_reading(fit, found, noise)
+            # Dates alone do not outweigh a fitted family, whose draws keep a rare event's skewness.
+            if fit.simulate is None or not is_timed(fit):
+                found = cautious_reading(fit, found, noise)
             if found.for_errors().is_independent and _is_suspect(fit, noise):
                 return choose_dependence(fit, "block", {"block_length": 2})
         return found.for_errors()
