@@ -46,10 +46,12 @@ class Autoregression:
     ) -> "Autoregression":
         """Fit ``errors``, which are ``steps`` periods apart, with the order that BIC chooses.
 
-        ``observe`` turns rows of true errors into what estimation would leave of them.
+        ``observe`` turns rows of true errors into what a flexible fit of the mean would leave.
         """
-        past = _unbroken_past(steps)
-        partials, innovations = burg(errors, past, _lag_count(errors, past))
+        past, observed = _unbroken_past(steps), observe(errors[None])[0]
+        partials = burg(observed, past, _lag_count(observed, past))[0]
+        # A large error that could pass for misfit must stay as large in the draws.
+        innovations = burg(errors, past, len(partials), partials)[1]
         periods = np.append(0, np.cumsum(np.minimum(steps, _LONGEST_GAP)))
         # The series runs on through a gap, on innovations of the usual size.
         shocks = np.full(periods[-1] + 1, np.sqrt(np.mean(innovations**2)))
@@ -120,8 +122,10 @@ def _unbroken_past(steps: IntArray) -> IntArray:
     return rank - np.maximum.accumulate(rank * np.append(True, steps > 1))
 
 
-def burg(series: FloatArray, past: IntArray, lags: int) -> tuple[FloatArray, FloatArray]:
-    """Return Burg's partial autocorrelations, and the innovations.
+def burg(
+    series: FloatArray, past: IntArray, lags: int, given: FloatArray | None = None
+) -> tuple[FloatArray, FloatArray]:
+    """Return Burg's partial autocorrelations, unless they are ``given``, and the innovations.
 
     ``past`` counts the rows that precede each row without a gap, which statsmodels cannot take.
     """
@@ -130,7 +134,7 @@ def burg(series: FloatArray, past: IntArray, lags: int) -> tuple[FloatArray, Flo
         linked = past > k
         ahead, behind = forward * linked, np.append(0, backward[:-1]) * linked
         ratio = float(2 * (ahead @ behind) / (ahead @ ahead + behind @ behind + 1e-300))
-        partials[k] = partial = min(max(ratio, -0.999), 0.999)
+        partials[k] = partial = min(max(ratio, -0.999), 0.999) if given is None else given[k]
         backward = behind - partial * ahead
         forward = np.where(linked, ahead - partial * behind, forward * np.sqrt(1 - partial**2))
     return partials, forward

@@ -228,15 +228,11 @@ class Serial(Dependence):
             return super().wild_errors(errors, residualise, scale, rng)
         order, ranks = self.order, self.ranks
 
-        def standardised(rows: FloatArray) -> FloatArray:
-            return as_floats((residualise(rows) / scale)[:, order])
+        def observe(series: FloatArray) -> FloatArray:
+            return as_floats((residualise(series[:, ranks] * scale) / scale)[:, order])
 
-        model = Autoregression.fit(
-            standardised(errors[None])[0],
-            labels.whole_steps(np.diff(self.times[order])),
-            lambda series: standardised(series[:, ranks] * scale),
-            rng,
-        )
+        steps = labels.whole_steps(np.diff(self.times[order]))
+        model = Autoregression.fit((errors / scale)[order], steps, observe, rng)
         return WildErrors(
             lambda generator, count: model.draw(generator, count)[:, ranks] * scale,
             f"wild, AR({model.partials.shape[1]})",
