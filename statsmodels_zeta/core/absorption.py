@@ -80,12 +80,12 @@ class Absorption:
         self._order = np.argsort(-np.diff(self._starts), kind="stable")
         self._largest = slice(*self._starts[self._order[0] :][:2])
 
-    def totals(self, vectors: FloatArray, rows: slice = slice(None)) -> FloatArray:
-        """Return the inner products with the columns, of ``vectors`` that cover only ``rows``."""
-        levels, loadings = as_ints(self._levels[rows]), as_floats(self._loadings[rows])
+    def totals(self, vectors: FloatArray, loadings: FloatArray | None = None) -> FloatArray:
+        """Return the inner products with the columns, or with the dummies times ``loadings``."""
+        loadings = self._loadings if loadings is None else loadings
         if np.shape(vectors)[1:] != loadings.shape:  # compiled code checks no bounds
-            raise ValueError(f"vectors needs {len(levels)} columns, received {np.shape(vectors)}")
-        return _totals(levels, loadings, as_floats(vectors), self._count)
+            raise ValueError(f"vectors needs {len(loadings)} columns, received {np.shape(vectors)}")
+        return _totals(self._levels, loadings, as_floats(vectors), self._count)
 
     def solve(self, totals: FloatArray) -> FloatArray:
         """Return effects that solve the normal equations. Redundant levels get zero."""
@@ -267,7 +267,10 @@ class _SchurComplement:
 def _conjugate_gradients(
     times: Callable[[FloatArray], FloatArray], targets: FloatArray, limit: FloatArray
 ) -> FloatArray | None:
-    """Bring each column's squared residual under ``limit``, or return None."""
+    """Bring each column's squared residual under ``limit``, or return None.
+
+    SciPy's ``cg`` takes one column at a time, and about three times the CPU time for ten.
+    """
     found, resid, direction = np.zeros(targets.shape), targets.copy(), targets.copy()
     size = np.einsum("ij,ij->j", resid, resid)
     for _ in range(_MOST_ITERATIONS):
@@ -324,7 +327,5 @@ class Within:
     def __call__(self, columns: FloatArray) -> FloatArray:
         """Return n × k ``columns`` net of the effects, on rows of weight zero too."""
         vectors, absorption = as_floats(columns.T), self.absorption
-        if vectors.shape[1:] != self.weights.shape:  # compiled code checks no bounds
-            raise ValueError(f"columns needs {len(self.weights)} rows, received {columns.shape}")
-        totals = _totals(absorption._levels, self.weights, vectors, absorption._count)
-        return _subtract(absorption._levels, self.slope, absorption.solve(totals), vectors).T
+        effects = absorption.solve(absorption.totals(vectors, self.weights))
+        return _subtract(absorption._levels, self.slope, effects, vectors).T

@@ -2,6 +2,7 @@
 
 A complex step is exact to rounding, but ``abs``, a cast to float or a conjugate make it wrong
 without any error. So each column is checked against differences, which replace it if they disagree.
+Those choose their own step and estimate their error, which SciPy offers only from version 1.15.
 """
 
 import warnings

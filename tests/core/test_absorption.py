@@ -44,8 +44,7 @@ def test_equals_the_projection_off_dummies(name, solver, monkeypatch):
     assert_allclose(found.residualise(vectors), expected, atol=1e-10)
     # The totals of a residual are rounding errors, which no effects need give.
     assert_allclose(pickle.loads(pickle.dumps(found)).residualise(expected), expected, atol=1e-10)
-    totals = found.totals(vectors[:, :250], slice(250))
-    totals += found.totals(vectors[:, 250:], slice(250, None))
+    totals = found.totals(vectors)
     assert_allclose(totals, vectors @ columns, atol=1e-10)
     assert_allclose(vectors - found.solve(totals) @ columns.T, expected, atol=1e-10)
     rank = np.linalg.matrix_rank(columns)

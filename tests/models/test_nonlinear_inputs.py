@@ -42,6 +42,9 @@ def names_of(fit, **options):
         "decay(x, b=b, a=a)",
         'a * exp(-b * Q("x ^ 1"))',
         "a * exp(-b * exp)",
+        "a * exp(-b * log(exp(exp)))",
+        "a * exp(-b * sqrt(power(x, power)))",
+        "a * exp(-b * `x ^ 1`)",
         "a * exp(-b * outside / two)",
         "a * exp(-b * exp(log(x)))",
         "a * exp(-x.clip(0, None) * b)",
@@ -49,7 +52,7 @@ def names_of(fit, **options):
     ],
 )
 def test_ways_to_write_one_model(data, expected, right):
-    outside, two = 2 * data.x.to_numpy(), 2  # noqa: F841
+    outside, two, power = 2 * data.x.to_numpy(), 2, 2  # noqa: F841
     data = data.assign(**{"x ^ 1": data.x, "exp": data.x, "a": 5.0})
     fit = NonlinearModel.from_formula(f"y ~ {right}", data, START).fit()
     assert_allclose(fit.summary_frame(), expected.summary_frame(), rtol=1e-6)

@@ -12,19 +12,8 @@ from statsmodels_zeta.adapters.fits.drafts import Draft
 from statsmodels_zeta.adapters.fits.estimators import LeastSquares, product
 from statsmodels_zeta.adapters.fits.solutions import solution_fields
 from statsmodels_zeta.adapters.formulas.recovery import Recovery, StaleFrameError
-from statsmodels_zeta.core.arrays import FloatArray
-from statsmodels_zeta.core.compute import row_blocks
+from statsmodels_zeta.core.arrays import FloatArray, as_floats
 from statsmodels_zeta.core.records import MeanFit, Rows
-
-
-def _by_column(matrix: FloatArray) -> FloatArray:
-    """Return the transpose with contiguous rows, copied in blocks that stay in the cache."""
-    if matrix.flags.f_contiguous:
-        return matrix.T
-    columns = np.empty(matrix.shape[::-1])
-    for block in row_blocks(len(matrix), 2048):
-        columns[:, block] = matrix[block].T
-    return columns
 
 
 class Regressors:
@@ -46,7 +35,7 @@ class Regressors:
             raise self._stale
         if self._recovery is not None:
             return self._recovery.covariates(extra)
-        columns = dict(zip(self.names[:width], _by_column(self.exog[:, :width]), strict=True))
+        columns = dict(zip(self.names[:width], as_floats(self.exog[:, :width].T), strict=True))
         intercepts = (
             name for name, ones in columns.items() if ones[0] == 1 == ones[-1] and (ones == 1).all()
         )

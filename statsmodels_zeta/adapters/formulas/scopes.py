@@ -4,7 +4,7 @@ import ast
 import builtins
 from collections import ChainMap
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from importlib import import_module
 from types import CodeType, ModuleType
@@ -48,6 +48,7 @@ class Scope(Mapping[str, Any]):
     namespace: Mapping[str, Any]
     length: int = 0
     rows: IntArray | None = None
+    functions: Mapping[str, Any] = field(default_factory=dict)  # which no variable hides
 
     def __getitem__(self, name: str) -> Any:
         if name in self.table:
@@ -82,7 +83,7 @@ class Scope(Mapping[str, Any]):
         variables, functions = names_in(node)
         names = {f"_v{number}": self[name] for number, name in enumerate(variables)}
         for name in functions:
-            names[name] = (self.namespace if name in self.namespace and name != "Q" else self)[name]
+            names[name] = self.functions[name] if name in self.functions else self[name]
         with np.errstate(all="ignore"):
             return eval(_compiled(node), names)
 
@@ -97,7 +98,7 @@ class Expression:
         As the user wrote it.
     code : str
     columns : tuple of str
-    constants, modules : mapping
+    functions, constants, modules : mapping
         The other names in ``code``, with their values or the names of their modules.
     prepare : callable
         Converts the columns, by name, before any arithmetic on them.
@@ -106,6 +107,7 @@ class Expression:
     name: str
     code: str
     columns: tuple[str, ...]
+    functions: Mapping[str, Any]
     constants: Mapping[str, Any]
     modules: Mapping[str, str]
     prepare: Callable[[dict[str, Any]], dict[str, Any]] = dict
@@ -113,7 +115,7 @@ class Expression:
     @classmethod
     def of_column(cls, name: str) -> "Expression":
         """Return the expression that is one column as it stands."""
-        return cls(name, quoted(name), (name,), {}, {})
+        return cls(name, quoted(name), (name,), {}, {}, {})
 
     @property
     def is_column(self) -> bool:
@@ -125,7 +127,12 @@ class Expression:
         columns = self.prepare({name: table[name] for name in self.columns})
         modules = {alias: import_module(name) for alias, name in self.modules.items()}
         length = max(map(len, columns.values()), default=0)
-        return Scope(columns, {**self.constants, **modules}, length)
+        return Scope(
+            columns,
+            chained(self.constants, modules, self.functions),
+            length,
+            functions=self.functions,
+        )
 
     def evaluate(self, table: Mapping[str, Any]) -> Any:
         """Return its values, in whichever dtype they come."""
@@ -180,11 +187,13 @@ class Lookup:
         variables, functions = names_in(node)
         columns = tuple(v for v in variables if v not in statistics and self.is_column(v))
         known = chained(statistics, self.namespace)
-        others = {key: self.functions[key] for key in functions}
-        others |= {key: known[key] for key in variables if key not in columns}
+        called = {key: self.functions[key] for key in functions}
+        others = {key: known[key] for key in variables if key not in columns}
         modules = {key: v.__name__ for key, v in others.items() if isinstance(v, ModuleType)}
         constants = {key: value for key, value in others.items() if key not in modules}
-        return Expression(name, ast.unparse(node), columns, constants, modules, self.prepare)
+        return Expression(
+            name, ast.unparse(node), columns, called, constants, modules, self.prepare
+        )
 
     def expression(self, node: ast.expr, name: str | None = None) -> Expression:
         """Return an expression whose statistics, such as ``x.mean()``, stay as they are now."""

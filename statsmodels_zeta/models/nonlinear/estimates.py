@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from statsmodels_zeta.core.arrays import FloatArray
+from statsmodels_zeta.models.inputs import explained_share, labels_of
 from statsmodels_zeta.models.nonlinear.covariance import classical
 from statsmodels_zeta.models.nonlinear.fitting import Outcome
 from statsmodels_zeta.models.nonlinear.messages import describe_search, describe_trouble
@@ -92,9 +93,8 @@ class NonlinearEstimates(WaldResults):
     @property
     def rsquared(self) -> float:
         """One less the ratio of ``ssr`` to that of a constant mean. It can be negative."""
-        endog, weights = self.model.endog, self.model.weights
-        total = float(weights @ (endog - np.average(endog, weights=weights)) ** 2)
-        return 1 - self.ssr / total if total else np.nan
+        endog = self.model.endog
+        return explained_share(endog, endog - self._fitted, self.model.sample.weights)
 
     @property
     def rsquared_adj(self) -> float:
@@ -140,9 +140,7 @@ class NonlinearEstimates(WaldResults):
     def _evaluate(self, exog: Any) -> tuple[Any, Any, pd.Index]:
         """Return the mean and its Jacobian (or None) on new data, and its labels."""
         inputs, count = self.model.mean.read(exog)
-        labelled = isinstance(exog, pd.Series | pd.DataFrame) and len(exog) == count
-        labels = exog.index if labelled else pd.RangeIndex(count)
-        return *self.model.mean.bind(inputs, count), labels
+        return *self.model.mean.bind(inputs, count), labels_of(exog, count)
 
     def predict(self, exog: Any = None) -> pd.Series:
         """Return the fitted mean at new covariates: a frame, a dict of columns, or an array."""

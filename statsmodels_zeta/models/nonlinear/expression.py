@@ -143,7 +143,8 @@ class FormulaMean:
                 found[term.name] = term.evaluate(table)
             else:
                 raw = raw_variables(parse(term.code), term.scope(table))
-                found |= raw | {name: table[name] for name in term.columns if name in raw}
+                raw |= {name: table[name] for name in term.columns if name in raw}
+                found |= {term.name if key == term.code else key: v for key, v in raw.items()}
         return found
 
     def read(self, data: Any) -> tuple[dict[str, Any], int]:

@@ -1,4 +1,7 @@
-"""Exact derivatives of a formula by the chain rule, several times cheaper than complex steps."""
+"""Exact derivatives of a formula by the chain rule.
+
+With complex steps instead, a whole fit to 200,000 rows takes about twice the CPU time.
+"""
 
 import ast
 from collections.abc import Callable, Mapping, Sequence
