@@ -1,4 +1,7 @@
-"""Accuracy of AdditiveModel, and the coverage of its 95% bands, by simulation."""
+"""Accuracy of AdditiveModel, and the coverage of its 95% bands, by simulation.
+
+python -m benchmarks.additive [runs] [text that a design's name contains]
+"""
 
 import sys
 
@@ -55,6 +58,31 @@ def clusters(rng):
     return x, errors, CURVES, {"cov_type": "cluster", "cov_kwds": {"groups": groups}}
 
 
+def panel(rng, declared):
+    """60 units of 10 periods, with effects of their own and AR(0.6) errors."""
+    units, periods = np.divmod(np.arange(600), 10)
+    x = ndtr(normals(rng, 600, 0.3))
+    x[:, 0] = ndtr((rng.normal(size=60)[units] + autoregression(rng, 600, 0.8)) / np.sqrt(2))
+    within = np.concatenate([autoregression(rng, 10, 0.6) for _ in range(60)])
+    errors = (rng.normal(size=60)[units] + within) / np.sqrt(2)
+    options = {"cov_type": "hac-panel", "cov_kwds": {"groups": units, "time": periods}}
+    return x, errors, CURVES, options if declared else {}
+
+
+def discrete(rng, draw, centre, size):
+    x = ndtr(normals(rng, 600, 0.3))
+    curves = [
+        (lambda x, f=f: size * f(x) + centre / 3, lambda x, g=g: size * g(x)) for f, g in CURVES
+    ]
+    mean = sum(curve(column) for (curve, _), column in zip(curves, x.T, strict=True))
+    return x, (draw(mean) - mean) / 0.5, curves, {}
+
+
+def weighted(rng):
+    x, weights = ndtr(normals(rng, 500, 0.3)), rng.lognormal(size=500)
+    return x, rng.normal(size=500) / np.sqrt(weights), CURVES, {"weights": weights}
+
+
 DESIGNS = {
     "n = 200": lambda rng: plain(rng, 200),
     "n = 500": plain,
@@ -65,6 +93,11 @@ DESIGNS = {
     "trend, AR(0.6) errors": lambda rng: trend(rng, 0.6),
     "trend, AR(0.8) errors": lambda rng: trend(rng, 0.8),
     "75 clusters of 8": clusters,
+    "panel, hac-panel": lambda rng: panel(rng, True),
+    "panel, undeclared": lambda rng: panel(rng, False),
+    "binary response": lambda rng: discrete(rng, lambda p: rng.binomial(1, p), 0.3, 0.24),
+    "Poisson response": lambda rng: discrete(rng, rng.poisson, 1.1, 1.0),
+    "log-normal weights": weighted,
 }
 
 
@@ -72,24 +105,27 @@ def one_run(design, rng):
     x, errors, curves, options = design(rng)
     truth = np.column_stack([curve(c) for (curve, _), c in zip(curves, x.T, strict=True)])
     slopes = np.column_stack([slope(c) for (_, slope), c in zip(curves, x.T, strict=True)])
-    result = smz.AdditiveModel(truth.sum(axis=1) + 0.5 * errors, x).fit(**options)
+    weights = options.pop("weights", None)
+    result = smz.AdditiveModel(truth.sum(axis=1) + 0.5 * errors, x, weights=weights).fit(**options)
+    centred = truth - np.average(truth, axis=0, weights=weights)
     low, high = np.quantile(x, [0.1, 0.9], axis=0)
     interior = (x > low) & (x < high)
     figures = [np.mean((result.fittedvalues - truth.sum(axis=1)) ** 2), result.edf.sum()]
-    for kind, target in [("components", truth - truth.mean(axis=0)), ("slopes", slopes)]:
+    for kind, target in [("components", centred), ("slopes", slopes)]:
         bands = result.bands(kind)
         lower, upper = (bands.xs(end, axis=1, level=1).to_numpy() for end in ("lower", "upper"))
         figures.extend(((lower <= target) & (target <= upper)).mean(axis=0, where=interior))
     return figures
 
 
-def main(runs):
+def main(runs="200", only=""):
     print(f"{'design':26} RMSE    edf  coverage of components, and of slopes")
     for name, design in DESIGNS.items():
-        rng = np.random.default_rng(0)
-        mse, edf, *coverage = np.mean([one_run(design, rng) for _ in range(runs)], axis=0)
-        print(f"{name:26} {np.sqrt(mse):.3f} {edf:5.1f}  {np.round(coverage, 3)}")
+        if only in name:
+            streams = (np.random.default_rng([run, 31]) for run in range(int(runs)))
+            mse, edf, *coverage = np.mean([one_run(design, rng) for rng in streams], axis=0)
+            print(f"{name:26} {np.sqrt(mse):.3f} {edf:5.1f}  {np.round(coverage, 3)}", flush=True)
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if len(sys.argv) > 1 else 200)
+    main(*sys.argv[1:])

@@ -4,6 +4,7 @@ import numpy as np
 
 from statsmodels_zeta.core.arrays import FloatArray
 from statsmodels_zeta.local_likelihood.estimate import fit_locally, grid_points
+from statsmodels_zeta.smoothing.local.cells import local_spread
 
 _SEARCH_ROWS = {1: 5000, 2: 2000}
 _MOST_CELLS = {1: 2000, 2: 64}
@@ -11,12 +12,6 @@ _WIDTHS = 2.0 * 2 ** (-np.arange(15) / 2)  # in robust standard deviations
 _TRIMMED = 0.01
 _PATIENCE = 3
 _CLEAR_GAIN = 2.0  # in log likelihood; a narrower window must earn its noise
-
-
-def robust_spread(values: FloatArray) -> float:
-    """Return the standard deviation, or a smaller one from the distinct values' quartiles."""
-    low, high = np.quantile(np.unique(values), [0.25, 0.75])
-    return float(min(values.std(), (high - low) / 1.349)) if high > low else 1.0
 
 
 def cross_validate(sample: FloatArray) -> FloatArray:
@@ -35,7 +30,7 @@ def cross_validate(sample: FloatArray) -> FloatArray:
         shrink = (most / len(rows)) ** (1 / (4 + dimension))
         rows, copies = rows[drawn], copies[drawn]
     searched = np.repeat(rows, copies, axis=0)
-    spreads = np.array([robust_spread(column) for column in searched.T])
+    spreads = np.array([min(column.std(), local_spread(column)) or 1.0 for column in searched.T])
     low, high = np.quantile(searched, [_TRIMMED, 1 - _TRIMMED], axis=0)
     low, high = low - floor / 2, high + floor / 2
     inside = ((rows >= low) & (rows <= high)).all(axis=1)

@@ -16,7 +16,6 @@ from statsmodels_zeta.core.errors import LimitError
 from statsmodels_zeta.dependence.block_length import whole_length
 from statsmodels_zeta.dependence.labels import implied_periods
 from statsmodels_zeta.dependence.resampling.runner import batch_size, replicate
-from statsmodels_zeta.local_likelihood.bandwidth import robust_spread
 from statsmodels_zeta.local_likelihood.estimate import grid_points
 from statsmodels_zeta.local_likelihood.independence_results import LocalDependenceResults
 from statsmodels_zeta.local_likelihood.inputs import (
@@ -30,6 +29,7 @@ from statsmodels_zeta.local_likelihood.inputs import (
 from statsmodels_zeta.local_likelihood.lagged import pair_up, shuffled_blocks
 from statsmodels_zeta.models.additive.results import AdditiveResults
 from statsmodels_zeta.smoothing.bandwidth_input import read_bandwidth
+from statsmodels_zeta.smoothing.local.cells import spread
 
 _QUANTILES = np.array([0.1, 0.3, 0.5, 0.7, 0.9])
 _WIDTH = 2.5  # times n^(−1/6); a rule that ignores the order keeps the permutation test exact
@@ -220,7 +220,9 @@ def _analyse(
     length = _block_length(values, scheme, block_length)
     widths = read_bandwidth(bandwidth, sample.names, [0, 0], rules=["auto"])
     if isinstance(widths, str):
-        widths = _WIDTH * nobs ** (-1 / 6) * np.array([_spread(c, margins) for c in values.T])
+        # Normal scores with heavy ties have a small spread, yet values that lie far apart.
+        spreads = [1.0 if margins == "normal" else spread(column) for column in values.T]
+        widths = _WIDTH * nobs ** (-1 / 6) * np.array(spreads)
     if points is None:
         at = grid_points([np.unique(np.quantile(column, _QUANTILES)) for column in values.T])
     else:
@@ -258,11 +260,6 @@ def _analyse(
         length,
         nobs,
     )
-
-
-def _spread(values: FloatArray, margins: str) -> float:
-    # Normal scores with heavy ties have a small spread, yet values that lie far apart.
-    return 1.0 if margins == "normal" else robust_spread(values)
 
 
 def _check_work(rounds: int, points: FloatArray) -> None:

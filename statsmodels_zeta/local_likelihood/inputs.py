@@ -36,12 +36,8 @@ class DensitySample:
         """Return the sample as it is, or as normal scores, in which ties share their mean rank."""
         if check_choice("margins", margins, MARGINS) == "raw":
             return self
-        columns = []
-        for column in self.values.T:
-            _, codes, counts = np.unique(column, return_inverse=True, return_counts=True)
-            ranks = np.cumsum(counts) - (counts - 1) / 2
-            columns.append(ndtri(ranks / (len(column) + 1))[codes])
-        return replace(self, values=np.column_stack(columns))
+        ranks = pd.DataFrame(self.values).rank().to_numpy()
+        return replace(self, values=ndtri(ranks / (len(ranks) + 1)))
 
     def bandwidth(self, bandwidth: Any) -> FloatArray:
         """Return the bandwidth that was given, or that cross-validation picks."""

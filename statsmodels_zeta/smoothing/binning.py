@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from statsmodels_zeta.core.arrays import FloatArray, IntArray, as_floats, as_ints
-from statsmodels_zeta.core.compute import compiled
+from statsmodels_zeta.core.compute import compiled, group_totals
 from statsmodels_zeta.core.ties import label_rows
 
 _BATCH = 512
@@ -241,20 +241,22 @@ def merge_in_boxes(points: FloatArray, weights: FloatArray, units: FloatArray, m
     (9, 1000.0)
     """
     labels, side = _box_labels(points, units, most) if len(units) else (label_rows(points), 0.0)
-    mass = as_floats(np.bincount(labels, weights))
+    mass = group_totals(labels, as_floats(weights)[None], labels.max() + 1)[0]
     centres = np.empty((len(points), len(mass)))
     for axis, (centre, values) in enumerate(zip(centres, points, strict=True)):
         # Measured from a member, so that equal points keep their value exactly.
         centre[labels] = values
         if axis < len(units):
-            centre += np.bincount(labels, weights * (values - centre[labels])) / mass.clip(1e-300)
+            moments = weights * (values - centre[labels])
+            centre += group_totals(labels, moments[None], len(mass))[0] / mass.clip(1e-300)
     return Boxes(labels, centres, mass, side)
 
 
 def _box_labels(points: FloatArray, units: FloatArray, most: int) -> tuple[IntArray, float]:
     dimension = len(units)
     sample = points[:, :: points.shape[1] // max(4 * most, 8192) + 1]
-    if label_rows(sample).max() < most and (distinct := label_rows(points)).max() < most:
+    is_tied = len(np.unique(sample[0])) <= most and label_rows(sample).max() < most
+    if is_tied and (distinct := label_rows(points)).max() < most:
         return distinct, 0.0
     origin = points[:dimension].mean(axis=1, keepdims=True)
 

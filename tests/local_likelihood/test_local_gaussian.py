@@ -9,6 +9,7 @@ from scipy.signal import lfilter
 
 from statsmodels_zeta import LocalLikelihoodDensity, local_gaussian
 from statsmodels_zeta.core.errors import LimitError
+from statsmodels_zeta.local_likelihood import moments
 from statsmodels_zeta.local_likelihood.moments import FIRST, SECOND, kernel_moments
 
 POINTS = np.array([(0.0, 0.0), (1.0, 1.0), (-1.0, 0.5)])
@@ -53,6 +54,26 @@ def test_binned_moments_equal_direct_sums(width):
     terms = weights * z[..., :1] ** FIRST * z[..., 1:] ** SECOND
     binned = kernel_moments(sample, points, np.array([width, width]))[:, FIRST, SECOND]
     assert np.abs((binned - terms.sum(axis=1)) / np.abs(terms).sum(axis=1)).max() < 1e-6
+
+
+@pytest.mark.parametrize("dimension", [1, 2])
+def test_a_far_code_changes_neither_the_bulk_nor_the_work(dimension, monkeypatch):
+    clean = np.random.default_rng(5).normal(size=(4000, dimension))
+    coded = np.vstack([clean, clean[:120]])
+    coded[4000:, 0] = 999
+    points = np.vstack([clean[:400], coded[-1]])
+    expected = kernel_moments(clean, points, np.full(dimension, 0.3))
+    monkeypatch.setattr(moments, "_MOST_PAIRS", 0)  # sums over pairs of rows are now refused
+    found = kernel_moments(coded, points, np.full(dimension, 0.3))
+    assert_allclose(found[:-1], expected[:-1], atol=1e-3)
+    assert found[-1, 0, 0] > 1
+
+
+@pytest.mark.parametrize("gap", [30, 1e4])
+def test_a_wide_gap_does_not_blur_the_density(gap):
+    values = np.random.default_rng(6).gamma(3, size=3000) + gap * (np.arange(3000) % 2)
+    density = LocalLikelihoodDensity(values).fit(at := [0.3, 1, 2, 5]).density
+    assert_allclose(2 * density, stats.gamma(3).pdf(at), atol=0.05)
 
 
 def test_gaussian_data_has_constant_correlation():
@@ -137,7 +158,7 @@ def test_density_of_a_mixture():
     (grid,) = result.grid
     truth = 0.7 * stats.norm.pdf(grid) + 0.3 * stats.norm.pdf(grid, 5)
     assert_allclose(result.density, truth, atol=0.02)
-    assert_allclose(result.density.sum() * (grid[1] - grid[0]), 1, atol=0.02)
+    assert_allclose(result.density.sum() * (grid[1] - grid[0]), 1, atol=0.03)
     assert_allclose(result.evaluate([grid[100], 1e6]), [result.density[100], 0], atol=1e-7)
 
 

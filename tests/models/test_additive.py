@@ -1,4 +1,3 @@
-import json
 import pickle
 
 import numpy as np
@@ -6,6 +5,7 @@ import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose
+from scipy.stats import norm
 
 from benchmarks.additive import DESIGNS, one_run
 from statsmodels_zeta import AdditiveModel
@@ -80,27 +80,63 @@ def test_agrees_with_fdapace(reference_data):
     assert_allclose(result.intercept, oracle["mY"][0])
 
 
-def test_agrees_with_wsbackfit(reference_data):
-    """That package adds local constant curves to a linear part."""
+def test_differs_from_wsbackfit_only_by_its_shortcuts(reference_data):
+    """One iteration of the local constant equations gives our curves, or with shortcuts theirs."""
     data = pd.read_csv(reference_data / "oracles" / "sbf_input.csv")
-    oracle = pd.read_csv(reference_data / "oracles" / "sbf_wsbackfit.csv")
-    slopes = json.loads((reference_data / "oracles" / "sbf_wsbackfit_coeff.json").read_text())
-    exog = data[["x1", "x2", "x3"]]
-    line = exog @ pd.Series(slopes)[exog.columns]
-    result = AdditiveModel(
-        data["y"] - line, exog, degree=0, kernel="gaussian", bandwidth=0.08
-    ).fit()
-    gap = result.fittedvalues + line - oracle["fitted"]
-    assert gap.std() < 0.025
-    assert gap.abs().max() < 0.07
+    theirs = pd.read_csv(reference_data / "oracles" / "sbf_wsbackfit.csv").to_numpy()
+    columns = data[["x1", "x2", "x3"]].to_numpy().T
+    y = data["y"].to_numpy() - theirs[:, 0] + theirs[:, 1:].sum(axis=1)  # less their linear part
+
+    def curves(shortcuts):
+        grids = np.linspace(columns.min(axis=1), columns.max(axis=1), 100).T
+        steps = np.outer(grids[:, 1] - grids[:, 0], np.r_[0.5, np.ones(98), 0.5])
+        kernels = norm.pdf(distance := grids[..., None] - columns[:, None], scale=0.08)
+        if shortcuts:
+            kernels *= np.abs(distance) < 0.08 * np.sqrt(6)
+        else:
+            kernels /= steps[:, None] @ kernels
+        heights = kernels @ y / kernels.sum(axis=2)
+        for j in [0, 1, 2] * (2 if shortcuts else 20):
+            seen = np.einsum("jg,jgi->ji", steps * heights, kernels)
+            heights[j] = kernels[j] @ (y - seen.sum(axis=0) + seen[j]) / kernels[j].sum(axis=1)
+        for x, values in zip(columns, map(np.interp, columns, grids, heights), strict=True):
+            yield values - np.polyval(np.polyfit(x, values, int(shortcuts)), x)
+
+    ours = AdditiveModel(y, columns.T, degree=0, kernel="gaussian", bandwidth=0.08).fit()
+    assert_allclose(sum(curves(False)), ours.components.sum(axis=1), atol=0.002)
+    assert_allclose(sum(curves(True)), theirs[:, 1:].sum(axis=1), atol=0.005)
 
 
+def test_whole_weights_fit_as_repeated_rows_do():
+    data = simulate(90).assign(count=np.arange(90) % 3 + 1)
+    options = {"formula": "y ~ x + z + w + g", "linear": "w", "bandwidth": 0.3}
+    weighted = AdditiveModel.from_formula(data=data, weights="count", **options).fit()
+    copies = data.loc[data.index.repeat(data["count"])]
+    repeated = AdditiveModel.from_formula(data=copies, **options).fit()
+    assert_allclose(weighted.components.loc[copies.index], repeated.components, atol=1e-8)
+    assert_allclose(weighted.edf, repeated.edf)
+    assert_allclose(weighted.rsquared, repeated.rsquared)
+
+
+def test_weights_discount_noisy_rows():
+    data = simulate(1000)
+    sd = np.where(np.arange(1000) % 2, 0.05, 2.0)
+    data["y"] = data["truth"] + np.random.default_rng(1).normal(0, sd)
+    plain, weighted = (
+        AdditiveModel.from_formula("y ~ x + z", data, weights=weights).fit()
+        for weights in (None, sd**-2)
+    )
+    errors = [np.std(fit.fittedvalues - data["truth"]) for fit in (weighted, plain)]
+    assert errors[0] < 0.02 < 0.06 < errors[1]
+
+
+@pytest.mark.parametrize("weights", [np.ones(400), np.linspace(1, 9, 400)], ids=["OLS", "WLS"])
 @pytest.mark.parametrize("cov_type", ["HC2", "cluster"])
-def test_lines_and_factors_alone_are_least_squares(cov_type):
+def test_lines_and_factors_alone_are_least_squares(cov_type, weights):
     data = simulate()
     kwds = {"groups": np.arange(400) // 4} if cov_type == "cluster" else None
-    ols = smf.ols("y ~ x + z + g", data).fit(cov_type=cov_type, cov_kwds=kwds)
-    model = AdditiveModel.from_formula("y ~ x + z + g", data, linear=["x", "z"])
+    ols = smf.wls("y ~ x + z + g", data, weights=weights).fit(cov_type=cov_type, cov_kwds=kwds)
+    model = AdditiveModel.from_formula("y ~ x + z + g", data, linear=["x", "z"], weights=weights)
     result = model.fit(cov_type=cov_type, cov_kwds=kwds)
     assert_allclose(result.fittedvalues, ols.fittedvalues, atol=1e-10)
     assert_allclose(result.params, ols.params[result.params.index], atol=1e-10)
@@ -140,7 +176,11 @@ def test_partly_linear_model():
         ("changing variance, t(5)", 0.1),
         ("log-normal covariates", 0.12),
         ("trend, AR(0.6) errors", 0.17),
+        ("trend, AR(0.8) errors", 0.23),
         ("75 clusters of 8", 0.16),
+        ("panel, hac-panel", 0.14),
+        ("Poisson response", 0.24),
+        ("log-normal weights", 0.09),
     ],
 )
 def test_accuracy_and_coverage(design, most_rmse):
@@ -248,6 +288,7 @@ def test_results_print_plot_pickle_and_keep_their_own_arrays():
         ({"bandwidth": -1}, ValueError, "positive"),
         ({"bandwidth": 1e-6}, LimitError, "widen the bandwidth"),
         ({"linear": "zz"}, ValueError, "Did you mean 'z'"),
+        ({"weights": np.arange(6000)}, ValueError, "weights must be one positive number"),
         ({"degree": 2}, ValueError, "degree must be 0"),
         ({"kernel": "box"}, ValueError, "kernel must be one of"),
         ({"formula": "I(0 * y) ~ x"}, ValueError, "is constant"),

@@ -121,6 +121,60 @@ def test_simulated_fields_have_the_models_covariance(kind, boundary):
     assert_allclose(np.cov(draws, rowvar=False), expected, atol=0.08 * expected.max())
 
 
+class UnitDraws(np.random.Generator):
+    """Draws each unit vector in turn, so that the fields' outer products add up to a covariance."""
+
+    count, size = 0, np.inf
+
+    def normal(self, loc, scale, size):
+        self.count, self.size = self.count + 1, np.prod(size)
+        return scale * np.eye(1, self.size, self.count - 1).reshape(size)
+
+
+@pytest.mark.parametrize("coef", [0.4999999, -0.4999999])
+def test_a_line_at_the_limit_of_stationarity_has_the_exact_covariance(coef):
+    rng, fields = UnitDraws(np.random.PCG64()), []
+    while rng.count < rng.size:
+        fields.append(simulate_lattice(30, coef, "car", rng=rng))
+    assert rng.size < 1000
+    root = np.sqrt(1 - 4 * coef**2)
+    expected = ((1 - root) / (2 * coef)) ** np.arange(30) / root
+    assert_allclose((np.transpose(fields) @ fields)[0], expected, rtol=1e-7)
+
+
+@pytest.mark.parametrize("shape", [(10, 10), (6, 4000)])
+def test_a_grid_at_the_limit_of_stationarity_has_white_innovations(shape):
+    rng, shocks = np.random.default_rng(0), []
+    for _ in range(1 + 4000 // np.prod(shape)):
+        sites = lattice_neighbours(simulate_lattice(shape, [0.25, -0.2499999], rng=rng))
+        shocks += [*sites.eval("y - 0.25 * (north + south) + 0.2499999 * (west + east)")]
+    assert_allclose([np.var(shocks), np.mean(np.diff(shocks) ** 2) / 2], 1, atol=0.1)
+
+
+def test_coordinates_need_an_order_and_even_steps(grid):
+    rows, cols = np.indices(grid.shape).reshape(2, -1)
+    table = pd.DataFrame({"y": grid.ravel(), "c": cols})
+
+    def params(row, kept=slice(None)):
+        return LatticeAR.from_formula("y ~ 1", table.assign(r=row)[kept], ["r", "c"]).fit().params
+
+    text = rows.astype(str)
+    ordered = pd.Categorical(text, pd.unique(text), ordered=True)
+    months = pd.date_range("2020", periods=14, freq="MS")[rows]
+    for row in (ordered, months, months.to_period("M"), rows.astype(object), pd.Categorical(rows)):
+        assert_allclose(params(row), params(rows))
+        with pytest.raises(ValueError, match="'r' is not evenly spaced"):
+            params(row, rows != 4)
+    for row in (text, pd.Categorical(text), pd.array(text, "string"), np.char.add("r", text)):
+        with pytest.raises(ValueError, match="'r' holds text"):
+            params(row)
+    wide = table.assign(r=text).pivot(index="r", columns="c", values="y")
+    for call in (LatticeAR, lattice_neighbours):
+        with pytest.raises(ValueError, match="sorted as text"):
+            call(wide)
+    assert_allclose(LatticeAR(wide.loc[pd.unique(text)]).fit().params, params(rows))
+
+
 @pytest.mark.parametrize(("kind", "expected"), [("sar", [0.219, 0.097]), ("car", [0.365, 0.109])])
 def test_wheat(wheat, kind, expected):
     model = LatticeAR.from_formula("grain ~ 1", wheat, ["row", "col"], kind)
@@ -202,7 +256,7 @@ def test_bad_input_is_explained(grid, call, message):
 
 def test_a_huge_simulation_is_refused():
     with pytest.raises(LimitError):
-        simulate_lattice((50, 50), [0.25, 0.25 - 1e-12])
+        simulate_lattice((15_000, 15_000), [0.2, 0.1])
 
 
 @pytest.mark.parametrize(("shape", "coefs"), [((30_000,), [0.4]), ((200, 200), [0.3, -0.1])])

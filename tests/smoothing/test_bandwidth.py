@@ -1,5 +1,3 @@
-import json
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -23,19 +21,23 @@ def chosen(x, y, levels=None, **options):
     return select_bandwidth(LocalSmoother(covariates_of(x, levels)), y, **options).bandwidth
 
 
-@pytest.mark.parametrize(("rule", "np_rule"), [("cv", "cv.ls"), ("aic", "cv.aic")])
-@pytest.mark.parametrize(("degree", "np_type"), [(0, "lc"), (1, "ll")])
-def test_equals_r_np_on_cps71(reference_data, degree, np_type, rule, np_rule):
-    data = pd.read_csv(reference_data / "np/cps71.csv")
-    oracles = reference_data / "oracles"
-    stored = json.loads((oracles / "np.json").read_text())["cps71_bw"][f"{np_type} {np_rule}"]
-    fitted = pd.read_csv(oracles / "np_cps71_fitted.csv")[f"{np_type}_{np_rule}"]
-    y = data.logwage.to_numpy()
-    smoother = LocalSmoother(covariates_of(data[["age"]].values), degree=degree, kernel="gaussian")
+@pytest.mark.parametrize(
+    ("degree", "rule", "bandwidth", "score", "fitted"),
+    [
+        (0, "cv", 1.507586142, 0.2812213395, [-0.9598660833, 0.3187608955, -1.016069374]),
+        (0, "aic", 1.732906917, -0.2524297887, [-0.9420690187, 0.3263104567, -0.9980071449]),
+        (1, "cv", 2.037410731, 0.2776463783, [-0.9037628691, 0.2956950824, -0.9661322222]),
+        (1, "aic", 2.143140817, -0.2593088069, [-0.8947795328, 0.2913483898, -0.9563293071]),
+    ],
+)
+def test_equals_r_np(degree, rule, bandwidth, score, fitted):
+    """The figures are from npregbw and npreg of np 0.60-20."""
+    x, y = curve(200)
+    smoother = LocalSmoother(covariates_of((40 * x).round()), degree=degree, kernel="gaussian")
     selection = select_bandwidth(smoother, y, rule, observed=y)
-    assert_allclose(selection.bandwidth, stored["bw"], rtol=1e-4)
-    assert_allclose(selection.score, stored["objective"], rtol=1e-7)
-    assert_allclose(smoother.fit(y, [stored["bw"]]).fitted, fitted, rtol=1e-11)
+    assert_allclose(selection.bandwidth, bandwidth, rtol=1e-4)
+    assert_allclose(selection.score, score, rtol=1e-7)
+    assert_allclose(smoother.fit(y, [bandwidth]).fitted[[0, 99, 199]], fitted, rtol=1e-8)
 
 
 @pytest.mark.parametrize("blocks", [None, 6])

@@ -19,7 +19,8 @@ from statsmodels_zeta.models.additive.noise import (
     weighted_errors,
     working_covariance,
 )
-from statsmodels_zeta.models.row_dependence import find_dependence, stand_in
+from statsmodels_zeta.models.row_dependence import stand_in
+from statsmodels_zeta.models.trends import Trends, find_trends
 from statsmodels_zeta.smoothing.backfitting.bandwidth import Candidates
 from statsmodels_zeta.smoothing.backfitting.basis import HatBasis
 from statsmodels_zeta.smoothing.backfitting.system import Backfit, term_maps
@@ -42,6 +43,7 @@ _FINE_SHARE = 0.06  # of the range; wider windows have already lost on the ordin
 _ROUNDING = 1e-14  # of the response's variance
 _STRAIGHT = 1e3  # ranges in a window
 _FIRST_EDF = 16.0
+_EDF_FOR_A_TERM, _NODES_FOR_A_TERM = 1.5, 3  # to follow a cubic spline
 _MOST_ROUNDS = 6
 _CUBIC, _CUBIC_SHARE = 3, 0.5
 
@@ -149,7 +151,7 @@ class _Fitter:
     doublings: Counter[int] = field(default_factory=Counter)
     dependence: Dependence | None = None
     working: WorkingCovariance | None = None
-    settled: Backfit | None = None  # the search's last solver, if it kept those bandwidths
+    last: tuple[Mapping[int, float], Backfit] | None = None  # the latest solver, by its bandwidths
 
     def __post_init__(self) -> None:
         self.intercept = float(np.average(self.variables.response, weights=self.options.weights))
@@ -163,7 +165,7 @@ class _Fitter:
         bins = Bins.among([term.nodes for term in terms], [c.values for c in covariates])
         basis = HatBasis(bins, self.options.weights)
         self.design = AdditiveDesign([c.name for c in covariates], terms, basis)
-        self.sums = basis.sums(basis.weights * self.response)
+        self.sums, self.last = basis.sums(basis.weights * self.response), None
         self.shared = None if self.working is None else self.working.at_nodes(basis)
 
     def _term(self, j: int, covariate: Covariate) -> AdditiveTerm:
@@ -196,17 +198,31 @@ class _Fitter:
     def _resid(self, heights: FloatArray) -> FloatArray:
         return self.response - self.design.basis.evaluate(heights)
 
-    def _learn_dependence(self, backfit: Backfit, resid: FloatArray) -> Dependence:
-        """Judge the dependence once, from the first fit. A later, stiffer one leaves misfit."""
-        if self.dependence is None:
-            options, variables = self.options, self.variables
-            response = variables.response
-            fit = stand_in(response, variables.covariates, variables.rows, response - resid)
-            self.dependence = find_dependence(fit, options.cov_type, options.cov_kwds)
-            self.working = working_covariance(self.dependence, backfit, resid)
-            if self.working is not None:
-                self.shared = self.working.at_nodes(backfit.basis)
-        return self.dependence
+    def _find_trends(self, backfit: Backfit) -> Trends:
+        options, variables, design = self.options, self.variables, self.design
+        heights = backfit.components(self.sums)[0]
+        fitted = variables.response - self._resid(heights)
+        fit = stand_in(variables.response, variables.covariates, variables.rows, fitted)
+
+        def curve(j: int) -> FloatArray:
+            return design.basis.evaluate(heights, j) * (j in design.smooth)
+
+        return find_trends(fit, options.cov_type, options.cov_kwds, curve)
+
+    def _settle_dependence(self, dependence: Dependence, backfit: Backfit) -> Dependence:
+        """Fit the working covariance once, to a flexible fit. A stiffer one leaves misfit."""
+        resid = self._resid(backfit.components(self.sums)[0])
+        self.dependence, self.working = dependence, working_covariance(dependence, backfit, resid)
+        self.shared = None if self.working is None else self.working.at_nodes(backfit.basis)
+        return dependence
+
+    def _backfit(self, widths: Mapping[int, float]) -> Backfit:
+        if self.last is None or self.last[0] != widths:
+            self.last = (
+                dict(widths),
+                self.design.backfit(widths, self.options.degree, self.options.kernel),
+            )
+        return self.last[1]
 
     def _candidates(self, j: int) -> Candidates:
         design, options = self.design, self.options
@@ -224,7 +240,17 @@ class _Fitter:
         lists = {j: self._candidates(j) for j in smooth}
         levels = sum(len(term.nodes) - 1 for term in self.design.terms if term.scale is None)
         edf = min(_FIRST_EDF, (len(self.response) - levels) / (5 * len(smooth)))
-        widths = self._search(lists, {j: c.flexible(edf) for j, c in lists.items()})
+        widths = {j: candidates.flexible(edf) for j, candidates in lists.items()}
+        dependence, trends = self._find_trends(self._backfit(widths))
+        # A curve that was told from serial noise starts with the detail that it showed.
+        for j in trends.keys() & smooth:
+            while self.doublings[j] < _REFINEMENTS and self._is_coarse(j, trends[j]):
+                self.doublings[j] += 1
+                self._lay_out()
+                lists = {k: self._candidates(k) for k in smooth}
+            widths[j] = lists[j].flexible(_EDF_FOR_A_TERM * trends[j])
+        self._settle_dependence(dependence, self._backfit(widths))
+        widths = self._search(lists, widths)
         for _ in range(_REFINEMENTS):
             terms = self.design.terms
             cramped = [j for j in smooth if lists[j].is_cramped and not terms[j].is_exact]
@@ -237,6 +263,10 @@ class _Fitter:
             widths = self._search(lists, widths)
         return widths
 
+    def _is_coarse(self, j: int, spline_terms: int) -> bool:
+        term = self.design.terms[j]
+        return not term.is_exact and len(term.nodes) < _NODES_FOR_A_TERM * spline_terms
+
     def _search(
         self, lists: Mapping[int, Candidates], widths: dict[int, float]
     ) -> dict[int, float]:
@@ -245,10 +275,9 @@ class _Fitter:
         rounding = _ROUNDING * self.response.var()
         while widths not in seen and len(seen) < _MOST_ROUNDS:
             seen.append(widths)
-            backfit = self.design.backfit(widths, self.options.degree, self.options.kernel)
+            backfit = self._backfit(widths)
             partial, heights = backfit.partial_sums(self.sums), backfit.components(self.sums)[0]
             resid = self._resid(heights)
-            self._learn_dependence(backfit, resid)
             errors = weighted_errors(basis, resid, backfit.own_leverage())
             variances = basis.sums(errors**2 + rounding)
             left = basis.sums(basis.weights * resid) + basis.counts * heights
@@ -260,7 +289,6 @@ class _Fitter:
                 if self.shared is not None:
                     noise += self.shared[block, block]
                 widths[j] = candidates.best(partial[block], rest, noise)
-            self.settled = backfit if widths == seen[-1] else None
         return widths
 
     def finish(self, bandwidths: Mapping[int, float]) -> AdditiveFit:
@@ -275,14 +303,17 @@ class _Fitter:
         cubic = design.backfit(narrowed, _CUBIC, kernel)
         confounded = design.check_identified(cubic, kernel)
         heights, slopes = cubic.components(self.sums)
-        dependence = self.dependence or self._learn_dependence(cubic, self._resid(heights))
+        dependence = self.dependence or self._settle_dependence(
+            self._find_trends(cubic).dependence, cubic
+        )
         leverage = cubic.own_leverage()
         if smooth:
             for j in smooth:
                 for values in (heights, slopes, leverage):
                     values[basis.blocks[j]] = 0.0
-            backfit = self.settled
-            if backfit is None or len(smooth) < len(design.terms):
+            if len(smooth) == len(design.terms):
+                backfit = self._backfit(bandwidths)
+            else:
                 backfit = design.backfit(bandwidths, self.options.degree, kernel, smooth)
             curves, curve_slopes = backfit.components(self.sums - basis.overlap @ heights)
             heights, slopes = heights + curves, slopes + curve_slopes

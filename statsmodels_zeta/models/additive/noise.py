@@ -7,8 +7,8 @@ import numpy as np
 from statsmodels_zeta.core.arrays import FloatArray
 from statsmodels_zeta.core.compute import row_blocks
 from statsmodels_zeta.core.leverage import estimated_errors
-from statsmodels_zeta.dependence.base import Dependence, random_signs
-from statsmodels_zeta.dependence.correlation import Operator, fit_correlation, pattern_of
+from statsmodels_zeta.dependence.base import Dependence, Operator, random_signs
+from statsmodels_zeta.dependence.correlation import fit_correlation
 from statsmodels_zeta.dependence.resampling.runner import batch_size
 from statsmodels_zeta.smoothing.backfitting.basis import HatBasis
 from statsmodels_zeta.smoothing.backfitting.system import Backfit
@@ -48,7 +48,7 @@ def working_covariance(
     """
     basis, nobs = backfit.basis, len(resid)
     ones, roots = np.ones((1, nobs)), np.sqrt(basis.weights)
-    pattern = pattern_of(dependence, ones, ones / np.sqrt(nobs))
+    pattern = dependence.pattern(ones, ones / np.sqrt(nobs))
     if pattern is None or not resid.any():
         return None
     signs = random_signs(np.random.default_rng(0), int(np.clip(200_000 // nobs, 2, 64)), nobs)

@@ -1,15 +1,17 @@
 """Grids as users have them: arrays, pivot tables, or long frames with coordinates."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from itertools import product
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from statsmodels_zeta.adapters.columns import as_numbers, named_columns
-from statsmodels_zeta.adapters.rows import as_column
+from statsmodels_zeta.adapters.columns import as_numbers, listed, named_columns
+from statsmodels_zeta.adapters.rows import aligner_of, as_column
 from statsmodels_zeta.core.arrays import FloatArray, IntArray
+from statsmodels_zeta.core.records import Rows
+from statsmodels_zeta.dependence.labels import read_times
 
 AXIS_NAMES = {1: ["site"], 2: ["row", "col"]}
 _NEIGHBOURS: dict[int, dict[str, tuple[int, ...]]] = {
@@ -34,6 +36,8 @@ class LatticeData:
 
 def read_grid(name: str, grid: Any) -> FloatArray:
     """Return a line or a grid as a new array of floats, with NaN where it is missing."""
+    for labels in grid.axes if isinstance(grid, pd.Series | pd.DataFrame) else ():
+        _check_order(name, labels)
     if isinstance(grid, pd.DataFrame):
         values = np.column_stack([as_numbers(name, column) for _, column in grid.items()])
     else:
@@ -73,16 +77,9 @@ def read_regressors(exog: Any, grid: Any, shape: tuple[int, ...]) -> dict[str, F
     return regressors
 
 
-def place_rows(coords: Mapping[str, Any]) -> tuple[IntArray, list[pd.Index]]:
+def place_rows(rows: Rows, coords: Sequence[str]) -> tuple[IntArray, list[pd.Index]]:
     """Return the row of a long table at each site, and the labels along each axis."""
-    codes, labels = [], []
-    for name, values in coords.items():
-        code, levels = pd.factorize(values, sort=True)
-        steps = np.diff(levels) if np.asarray(levels).dtype.kind in "iuf" else []
-        if len(steps) and np.ptp(steps) > 0.01 * np.min(steps):
-            raise ValueError(f"{name!r} is not evenly spaced, as a lattice must be")
-        codes.append(code)
-        labels.append(pd.Index(levels, name=name))
+    codes, labels = zip(*(_read_axis(rows, name) for name in coords), strict=True)
     shape, count = tuple(map(len, labels)), len(codes[0])
     sites = np.ravel_multi_index(codes, shape)
     if count != np.prod(shape) or not np.bincount(sites, minlength=count).all():
@@ -90,7 +87,44 @@ def place_rows(coords: Mapping[str, Any]) -> tuple[IntArray, list[pd.Index]]:
             f"each of the {' × '.join(map(str, shape))} sites needs exactly one complete row, but "
             f"{count} rows cover {len(np.unique(sites))} sites; keep a full rectangle"
         )
-    return np.argsort(sites).reshape(shape), labels
+    return np.argsort(sites).reshape(shape), list(labels)
+
+
+def _read_axis(rows: Rows, name: str) -> tuple[IntArray, pd.Index]:
+    """Return each row's place along an axis, and the labels of the places."""
+    rows.align("coords", name)  # refuses missing values
+    column = pd.Series(aligner_of(rows).column("coords", name)).infer_objects()
+    if isinstance(column.dtype, pd.CategoricalDtype) and not column.cat.ordered:
+        column = pd.Series(np.asarray(column)).infer_objects()
+    if pd.api.types.infer_dtype(column) in ("string", "bytes", "mixed", "mixed-integer"):
+        raise ValueError(
+            f"{name!r} holds text, whose order is unclear; convert it with pd.to_numeric or "
+            "pd.to_datetime, or make it an ordered categorical"
+        )
+    codes, levels = pd.factorize(column, sort=True)
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        is_even = (np.diff(np.unique(column.cat.codes)) == 1).all()
+    elif levels.dtype.kind in "iuf":
+        is_even = len(levels) < 2 or np.ptp(steps := np.diff(levels)) <= 0.01 * steps.min()
+    else:
+        is_even = read_times(rows, name).max() == len(levels) - 1
+    if not is_even:
+        raise ValueError(f"{name!r} is not evenly spaced, as a lattice must be")
+    return codes, pd.Index(levels, name=name)
+
+
+def _check_order(name: str, labels: pd.Index) -> None:
+    """Refuse labels such as "1", "10", "2", as a pivot table sorts numbers that are text."""
+    if labels.inferred_type != "string" or not labels.is_monotonic_increasing:
+        return
+    parts = labels.str.extract(r"^(\D*?)(-?\d+\.?\d*)$")
+    if parts[1].notna().all() and parts[0].nunique() == 1:
+        numbers = parts[1].astype(float)
+        if not (numbers.is_monotonic_increasing or numbers.is_monotonic_decreasing):
+            raise ValueError(
+                f"the labels of {name} are sorted as text ({listed(labels[:3])}, ...), so sites "
+                "are not beside their neighbours; convert them to numbers, and sort again"
+            )
 
 
 def lattice_neighbours(grid: Any, name: str = "y", *, diagonals: bool = False) -> pd.DataFrame:

@@ -104,7 +104,7 @@ class LatticeAR(LatticeData):
         names = [coords] if isinstance(coords, str) else list(coords)
         if len(names) not in (1, 2) or not all(isinstance(name, str) for name in names):
             raise ValueError(f"coords must name 1 or 2 columns, received {coords!r}")
-        rows, labels = place_rows({name: fit.rows.align("coords", name) for name in names})
+        rows, labels = place_rows(fit.rows, names)
         exog = dict(zip(fit.param_names, fit.jacobian.T[:, rows], strict=True))
         model = cls(fit.response[rows], kind, exog=exog, constant=False)
         model.labels, model.endog_names = labels, fit.response_name

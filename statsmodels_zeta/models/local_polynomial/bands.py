@@ -8,8 +8,7 @@ import numpy as np
 from statsmodels_zeta.core.arrays import BoolArray, FloatArray
 from statsmodels_zeta.core.compute import row_blocks
 from statsmodels_zeta.core.leverage import estimated_errors
-from statsmodels_zeta.dependence.base import Dependence
-from statsmodels_zeta.dependence.wild_errors import WildErrors, wild_errors
+from statsmodels_zeta.dependence.base import Dependence, WildErrors
 from statsmodels_zeta.models.bands import Band
 from statsmodels_zeta.smoothing.local.smoother import LocalFit, LocalSmoother
 from statsmodels_zeta.smoothing.local.terms import MOST_TERMS, term_count
@@ -80,7 +79,7 @@ class Surface:
         sizes = np.abs(self._errors)
         scale = self.smoother.with_degree(0).fit(sizes, self.bandwidth).fitted
         scale = np.maximum(scale, 0.3 * sizes.mean() + 1e-300)
-        return wild_errors(self.dependence, self._errors, residualise, scale, rng)
+        return self.dependence.wild_errors(self._errors, residualise, scale, rng)
 
     def _dependent_variances(
         self, smoother: LocalSmoother, at: FloatArray | None, slopes: bool

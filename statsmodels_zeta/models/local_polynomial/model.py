@@ -6,12 +6,12 @@ from typing import Any
 
 from statsmodels_zeta.adapters.formulas.variables import Variables, read_arrays, read_formula
 from statsmodels_zeta.core.arrays import Seed
-from statsmodels_zeta.dependence.base import Independent
 from statsmodels_zeta.dependence.resampling.runner import as_generator
 from statsmodels_zeta.models.inputs import read_weights
 from statsmodels_zeta.models.local_polynomial.bands import Surface
 from statsmodels_zeta.models.local_polynomial.results import LocalPolynomialResults
-from statsmodels_zeta.models.row_dependence import Copies, find_dependence, stand_in
+from statsmodels_zeta.models.row_dependence import Copies, stand_in
+from statsmodels_zeta.models.trends import find_trends
 from statsmodels_zeta.smoothing.bandwidth_input import read_bandwidth
 from statsmodels_zeta.smoothing.kernels import get_kernel
 from statsmodels_zeta.smoothing.local.bandwidth import select_bandwidth
@@ -102,12 +102,13 @@ class LocalPolynomial:
         covariates = [replace(c, values=c.values.copy()) for c in variables.covariates]
         smoother = LocalSmoother(covariates, self.weights, degree=self.degree, kernel=self.kernel)
         plane = stand_in(response, covariates, variables.rows)
-        dependence = find_dependence(plane, cov_type, cov_kwds).for_errors()
+        trends = find_trends(plane, cov_type, cov_kwds)
+        dependence = trends.dependence.for_errors()
         rule, bandwidth = "given", self.bandwidth
         if isinstance(bandwidth, str):
             # Copies of a row are left out with it in any case, which needs no folds.
-            separate = isinstance(dependence, Independent | Copies)
-            folds = None if separate else dependence.folds(MOST_FOLDS, generator)
+            separate = dependence.is_independent or isinstance(dependence, Copies)
+            folds = None if separate else trends.folds(MOST_FOLDS, generator)
             rule = bandwidth if separate else "cv by folds"
             found = select_bandwidth(smoother, response, bandwidth, folds=folds, observed=response)
             bandwidth = found.bandwidth

@@ -5,7 +5,7 @@ from math import ceil
 
 import numpy as np
 
-from statsmodels_zeta.core.arrays import FloatArray, as_floats
+from statsmodels_zeta.core.arrays import FloatArray, IntArray, as_floats
 from statsmodels_zeta.core.compute import compiled
 from statsmodels_zeta.smoothing.kernels import Kernel
 
@@ -15,6 +15,7 @@ _KNOTS = 24
 _LEAST_POWER, _MOST_POWER = 0.2, 0.8
 _LONG_TAIL = 5.5  # in standard deviations from the quartiles; normal samples stay within it
 _MANY_VALUES, _THIN_TAIL = 20_000, 3.5  # narrow windows leave no nodes to spare for a tail
+_GAP, _NEIGHBOURS = 5.0, 10  # a gap is so many times the span of so many steps; chance is 1e-8
 _REPLICATED = 5.0  # rows at a node
 _STEPS_PER_BANDWIDTH, _FEWEST_STEPS = 6, 60
 _DEPENDENT = 1e-14  # the share of a power's square below which it adds nothing in a window
@@ -59,6 +60,7 @@ def smooth_term(
 
 def adaptive_scale(distinct: FloatArray) -> FloatArray:
     """Return a scale in the variable's units at its median density, shorter where it is sparse."""
+    distinct = _with_short_gaps(distinct)
     at = np.unique(np.linspace(0, len(distinct) - 1, _KNOTS + 1).round().astype(np.int64))
     # The outer knots halve the rows that remain, so that they follow a tail.
     tail = at[1] >> np.arange(1, max(1, int(at[1]).bit_length() - 2))
@@ -73,17 +75,32 @@ def adaptive_scale(distinct: FloatArray) -> FloatArray:
 
 
 def is_uneven(distinct: FloatArray) -> bool:
-    """Whether a long tail or a wide gap means that no one bandwidth suits the whole range."""
-    return _tail_length(distinct) > (_LONG_TAIL if len(distinct) < _MANY_VALUES else _THIN_TAIL)
+    """Whether a long tail or wide gaps mean that no one bandwidth suits the whole range."""
+    empty = np.sum(distinct[(gaps := _gaps(distinct)) + 1] - distinct[gaps])
+    longest = _LONG_TAIL if len(distinct) < _MANY_VALUES else _THIN_TAIL
+    return empty > (distinct[-1] - distinct[0]) / 2 or _tail_length(distinct) > longest
+
+
+def _gaps(distinct: FloatArray) -> IntArray:
+    """Return the values after which comes a step far longer than its neighbours on both sides."""
+    steps, last = np.diff(distinct), len(distinct) - 1
+    at = np.flatnonzero((steps > (distinct[-1] - distinct[0]) / 1000) & (last > _KNOTS))
+    before = distinct[at] - distinct[np.maximum(at - _NEIGHBOURS, 0)]
+    after = distinct[np.minimum(at + 1 + _NEIGHBOURS, last)] - distinct[at + 1]
+    return at[steps[at] > _GAP * np.maximum(before, after)]
+
+
+def _with_short_gaps(distinct: FloatArray) -> FloatArray:
+    """Shorten gaps to a quarter of the mean clump, which still keeps narrow windows apart."""
+    steps, gaps = np.diff(distinct), _gaps(distinct)
+    steps[gaps] = np.minimum(steps[gaps], np.delete(steps, gaps).sum() / (4 * (len(gaps) + 1)))
+    return np.append(0.0, np.cumsum(steps))
 
 
 def _tail_length(distinct: FloatArray) -> float:
-    """Return the longer tail in robust standard deviations, or infinity if there is a wide gap."""
+    """Return the longer tail, in robust standard deviations."""
     last = len(distinct) - 1
     low, middle, high = distinct[[last // 4, last // 2, last - last // 4]]
-    gap = np.diff(distinct).max()
-    if last > _KNOTS and gap > (distinct[-1] - distinct[0]) / 2:
-        return np.inf
     spread = min(middle - low, high - middle) / 0.6745
     return float(max(middle - distinct[0], distinct[-1] - middle) / spread)
 

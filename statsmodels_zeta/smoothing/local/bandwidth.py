@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import minimize_scalar
 
-from statsmodels_zeta.core.arrays import FloatArray, IntArray, as_floats
+from statsmodels_zeta.core.arrays import BoolArray, FloatArray, IntArray, as_floats
 from statsmodels_zeta.core.checks import check_choice
 from statsmodels_zeta.core.compute import serial_blas
 from statsmodels_zeta.core.errors import LimitError
@@ -20,7 +20,7 @@ from statsmodels_zeta.smoothing.local.bandwidth_criteria import (
     Score,
     SearchSample,
 )
-from statsmodels_zeta.smoothing.local.cells import Cells, collapse, spread
+from statsmodels_zeta.smoothing.local.cells import Cells, collapse, local_spread, spread
 from statsmodels_zeta.smoothing.local.paths import EXACT, ROUGH, check_cost, pair_cost
 from statsmodels_zeta.smoothing.local.smoother import LocalSmoother
 from statsmodels_zeta.smoothing.local.terms import Request, term_count
@@ -31,7 +31,7 @@ _BOXES = {1: 1000, 2: 8000, 3: 20000}
 _MOST_LEVEL_COMBINATIONS = 12
 _EXACT_COST, _MOST_COST = 4e6, 2e7
 _LEAST_ODDS = 1e-4
-_SCAN_STEP = 0.35
+_SCAN_STEP, _AXIS_STEP = 0.35, 1.0
 _MOST_SEPARATE = 14
 
 
@@ -113,7 +113,9 @@ def _sample(
     if folds is not None:
         folds = np.unique(folds, return_inverse=True)[1] % MOST_FOLDS
     sample = SearchSample(cells, response, weights, folds)
-    if observed is not None and (copies := find_copies(smoother.columns, observed)) is not None:
+    has_ties = cells.points.shape[1] < len(response)
+    copies = find_copies(smoother.columns, observed) if has_ties and observed is not None else None
+    if copies is not None:
         first, mass = (
             np.unique(copies, return_index=True)[1],
             as_floats(np.bincount(copies, weights)),
@@ -137,7 +139,8 @@ class _Search:
         self.smoother, self.rule = smoother, rule
         self.dimension = dimension = len(smoother.numeric)
         columns, others = smoother.columns[:dimension], smoother.level_counts[smoother.factors] - 1
-        self.spreads = as_floats([spread(column) for column in columns])
+        self.spreads = as_floats([(spread if common else local_spread)(x) for x in columns])
+        self.separate = [] if common or dimension == 1 else range(dimension)
         self.ranges = as_floats([np.ptp(column) for column in columns])
         # At the top, a window weighs all rows almost alike.
         self.top = np.log([*(10 * self.ranges / self.spreads), *others])
@@ -160,17 +163,17 @@ class _Search:
 
     def on_boxes(self, sample: SearchSample, boxes: int) -> Selection:
         """Search with nearby rows merged, in finer boxes if the best window spans only a few."""
-        cells, dimension = sample.cells, self.dimension
+        cells, dimension, ceiling = sample.cells, self.dimension, np.inf
         while cells.points.shape[1] > 2 * boxes:
             labels, centres, _, side = merge_in_boxes(
                 cells.points, cells.total(None), self.spreads, boxes
             )
             merged = collapse(centres)
             coarse = sample._replace(cells=Cells(merged.points, merged.codes[labels][cells.codes]))
-            position, score = self.minimise(coarse, 1.5 * side)
+            position, score = self.minimise(coarse, 1.5 * side, ceiling)
             if position[:dimension].min() > log((1 + 2 / dimension) * side) or boxes > 5e4:
                 return Selection(self.bandwidth(position), score)
-            boxes *= 4
+            boxes, ceiling = 4 * boxes, position[:dimension].max() + 1
         return self.run(sample)
 
     def on_subset(self, sample: SearchSample) -> Selection:
@@ -189,8 +192,13 @@ class _Search:
         position, score = self.minimise(sample)
         return Selection(self.bandwidth(position), score)
 
-    def minimise(self, sample: SearchSample, least: float = 0.0) -> tuple[FloatArray, float]:
-        """Scan a common multiple for the best valley, then descend in it."""
+    def minimise(
+        self, sample: SearchSample, least: float = 0.0, ceiling: float = np.inf
+    ) -> tuple[FloatArray, float]:
+        """Scan a common multiple for the best valley, then descend in it.
+
+        Multiples above ``ceiling`` have already lost, on coarser boxes.
+        """
         points, smoother, dimension = sample.cells.points, self.smoother, self.dimension
         exact = not least and points.shape[1] ** 2 * self.pair_cost <= _EXACT_COST
         accuracy = EXACT if exact else ROUGH
@@ -212,40 +220,50 @@ class _Search:
 
         position = np.where(self.together, self.top, log(0.25))
         if dimension:
-            position = self._scan(
-                score, position, bottom[:dimension].min(), 1e-4 if exact else 0.02
-            )
+            lowest, tolerance = bottom[:dimension].min(), 1e-4 if exact else 0.02
+            position = _scan(score, position, self.together > 0, (lowest, ceiling), tolerance)
+        # One covariate's detail may be far finer than the common multiple can afford.
+        for k in self.separate:
+            start = np.where(axis := np.arange(len(position)) == k, self.top, position)
+            found = _scan(score, start, axis, (bottom[k], np.inf), np.inf, _AXIS_STEP)
+            position = min(position, found, key=lambda place: score(place).value)
         if len(self.top) > 1 or not dimension:
             tolerance = 0.2 if len(self.directions) > 7 else 0.01 if exact else 0.08
             position = _descend(score, inside, position, self.directions, tolerance)
         return inside(position), score(position).value
 
-    def _scan(
-        self,
-        score: Callable[[FloatArray], Score],
-        start: FloatArray,
-        bottom: float,
-        tolerance: float,
-    ) -> FloatArray:
-        def value(level: float) -> float:
-            return min(score(np.where(self.together, level, start)).value, 1e300)
 
-        levels, values = [float(start[: self.dimension].max())], []
-        while True:
-            level = levels[-1]
+def _scan(
+    score: Callable[[FloatArray], Score],
+    start: FloatArray,
+    moving: BoolArray,
+    limits: tuple[float, float],
+    tolerance: float,
+    step: float = _SCAN_STEP,
+) -> FloatArray:
+    """Lower the ``moving`` bandwidths together until the fit is too rough, and return the best."""
+
+    def value(level: float) -> float:
+        return min(score(np.where(moving, level, start)).value, 1e300)
+
+    level, (bottom, ceiling) = float(start[moving].max()), limits
+    levels, values = [], []
+    while True:
+        if level <= max(ceiling, bottom):
+            levels.append(level)
             values.append(value(level))
-            load = score(np.where(self.together, level, start)).load
+            load = score(np.where(moving, level, start)).load
             if level <= bottom or load > (0.6 if values[-1] == min(values) else 0.15):
                 break
-            # Windows wider than the bulk of the data differ little.
-            levels.append(level - max(_SCAN_STEP, (level - log(3)) / 2))
-        best = int(np.argmin(values))
-        level = levels[best]
-        if best and values[best] < 1e300:
-            bounds = (levels[min(best + 1, len(levels) - 1)], levels[best - 1])
-            found = minimize_scalar(value, bounds=bounds, options={"xatol": tolerance})
-            level = found.x if found.fun < values[best] else level
-        return np.where(self.together, level, start)
+        # Windows wider than the bulk of the data differ little.
+        level -= max(step, (level - log(3)) / 2)
+    best = int(np.argmin(values))
+    level = levels[best]
+    if best and values[best] < 1e300 and tolerance < step:
+        bounds = (levels[min(best + 1, len(levels) - 1)], levels[best - 1])
+        found = minimize_scalar(value, bounds=bounds, options={"xatol": tolerance})
+        level = found.x if found.fun < values[best] else level
+    return np.where(moving, level, start)
 
 
 def _descend(

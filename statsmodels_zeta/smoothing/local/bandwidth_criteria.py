@@ -5,6 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from statsmodels_zeta.core.arrays import FloatArray, IntArray, as_floats
+from statsmodels_zeta.core.compute import group_totals
+from statsmodels_zeta.core.projection import orthonormal_basis
 from statsmodels_zeta.core.ties import label_rows
 from statsmodels_zeta.smoothing.local.cells import Cells
 from statsmodels_zeta.smoothing.local.paths import Accuracy
@@ -54,26 +56,28 @@ class Criterion:
         cells, response, weights, folds = sample
         self.rule, self.count = rule, len(response)
         weights = weights / weights.mean()
-        plane = _plane(cells, weights, response, dimension)
-        # A fit of positive degree reproduces the plane, which would only cost digits.
-        response = response - (plane[cells.codes] if degree else response.mean())
-        plane = np.zeros_like(plane) if degree else plane - sample.response.mean()
-        totals = as_floats([cells.total(weights), cells.total(weights * response)])
-        self.data = CellData(cells.points, totals, None, degree, 1, accuracy)
-
         # Rows that share their cell and fold share their prediction, and are scored as a group.
         if self.count <= _MOST_SEPARATE_ROWS:
             groups = np.arange(self.count)
         else:
             groups = cells.codes if folds is None else label_rows([cells.codes, folds])
-        self.mass = np.bincount(groups, weights)
-        self.mean = np.bincount(groups, weights * response) / self.mass
-        self.scatter = np.bincount(groups, weights * (response - self.mean[groups]) ** 2)
-        self.own_weight = np.bincount(groups, weights**2) / self.mass
-        member = np.empty(len(self.mass), dtype=np.int64)
+        member = np.empty(groups.max() + 1, dtype=np.int64)
         member[groups] = np.arange(self.count)
         self.cell = cells.codes[member]
-        self.plane_loss = self._loss(plane[self.cell])
+
+        def by_group(values: FloatArray) -> FloatArray:
+            return group_totals(groups, values[None], len(member))[0]
+
+        response = response - response.mean()
+        self.mass = by_group(weights)
+        self.mean = by_group(weights * response) / self.mass
+        self.scatter = by_group(weights * (response - self.mean[groups]) ** 2)
+        self.own_weight = by_group(weights**2) / self.mass
+        plane = _plane(cells.points[:dimension, self.cell], self.mass, self.mean)
+        if degree:  # the fit reproduces the plane, which would only cost digits
+            self.mean, plane = self.mean - plane, np.zeros_like(plane)
+        self.data = CellData(cells.points, self._totals(self.mass), None, degree, 1, accuracy)
+        self.plane_loss = self._loss(plane)
         self.splits = [] if folds is None else self._splits(folds[member])
 
     def __call__(self, window: Window) -> Score:
@@ -93,10 +97,8 @@ class Criterion:
             others = loss[leverage <= _MOST_LEVERAGE].sum() if len(thin) else 0.0
             if charges.sum() <= 0.1 * others or len(thin) > _MOST_THIN_SHARE * len(loss):
                 break
-            window, (cells, codes) = (
-                window.widened(),
-                np.unique(self.cell[thin], return_inverse=True),
-            )
+            window = window.widened()
+            cells, codes = np.unique(self.cell[thin], return_inverse=True)
             found = self.data.estimate(window, self.data.points.take(cells, axis=1))
             loss[thin] = np.minimum(loss[thin], self._leave_one_out(found, codes, thin)[0])
         return Score(self._mean_loss(loss, leverage), load)
@@ -122,11 +124,14 @@ class Criterion:
         penalty = 3 * thin.sum() * others / (self.count - thin.sum())
         return float(others + np.minimum(loss, self.plane_loss)[thin].sum() + penalty) / self.count
 
+    def _totals(self, mass: FloatArray) -> FloatArray:
+        """Sum the groups' ``mass``, and their means weighted by it, by cell."""
+        return as_floats([np.bincount(self.cell, mass), np.bincount(self.cell, mass * self.mean)])
+
     def _splits(self, folds: IntArray) -> list[tuple[CellData, FloatArray, IntArray, IntArray]]:
         splits, points = [], self.data.points
         for fold in np.unique(folds):
-            held, mass = np.flatnonzero(folds == fold), self.mass * (folds != fold)
-            totals = as_floats([np.bincount(self.cell, mass * v) for v in (1, self.mean)])
+            held, totals = np.flatnonzero(folds == fold), self._totals(self.mass * (folds != fold))
             kept = np.flatnonzero(totals[0])
             data = self.data._replace(points=points.take(kept, 1), totals=totals.take(kept, 1))
             cells, codes = np.unique(self.cell[held], return_inverse=True)
@@ -144,11 +149,7 @@ class Criterion:
         return Score(self._mean_loss(self._loss(prediction), leverage), load)
 
 
-def _plane(cells: Cells, weights: FloatArray, response: FloatArray, dimension: int) -> FloatArray:
-    """Return the least-squares plane of ``response`` at each cell."""
-    x = cells.points[:dimension] - cells.points[:dimension].mean(axis=1, keepdims=True)
-    x /= np.maximum(np.abs(x).max(axis=1, keepdims=True), 1e-300)
-    design = np.vstack([np.ones(x.shape[1]), x]).T
-    root, centre = np.sqrt(cells.total(weights)), response.mean()
-    side = cells.total(weights * (response - centre)) / root
-    return centre + design @ np.linalg.lstsq(design * root[:, None], side, rcond=None)[0]
+def _plane(points: FloatArray, mass: FloatArray, values: FloatArray) -> FloatArray:
+    """Return the weighted least-squares plane of ``values`` at each point."""
+    basis = orthonormal_basis(np.vstack([np.ones(len(mass)), points]).T, mass).columns
+    return basis @ ((mass * values) @ basis)

@@ -6,7 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from statsmodels_zeta.core.arrays import FloatArray, IntArray, as_floats
+from statsmodels_zeta.core.compute import group_totals
+from statsmodels_zeta.core.ties import distinct_values
 from statsmodels_zeta.smoothing.binning import merge_in_boxes
+
+_NORMAL_STEP = 0.158  # the median distance between adjacent twentieths of a standard normal
 
 
 class Cells(NamedTuple):
@@ -17,7 +21,8 @@ class Cells(NamedTuple):
 
     def total(self, values: FloatArray | None) -> FloatArray:
         """Sum ``values`` by cell, or count the rows for None."""
-        return as_floats(np.bincount(self.codes, values, self.points.shape[1]))
+        values = np.ones(len(self.codes)) if values is None else values
+        return group_totals(self.codes, as_floats(values)[None], self.points.shape[1])[0]
 
 
 def collapse(columns: FloatArray | Sequence[FloatArray]) -> Cells:
@@ -51,6 +56,24 @@ def spread(values: FloatArray) -> float:
     low, high = np.quantile(values, [0.1, 0.9])
     sd = float(np.std(values - low))
     return min(sd, (high - low) / 2.563) or sd
+
+
+def local_spread(values: FloatArray) -> float:
+    """Return the standard deviation of normal values that typically lie as close as these.
+
+    Neither a gap nor a tail enlarges it.
+
+    Examples
+    --------
+    >>> x = np.random.default_rng(0).normal(size=10_000)
+    >>> round(local_spread(x), 1), round(local_spread(x + 1000 * (x > 0)), 1)
+    (1.0, 1.0)
+    """
+    distinct = distinct_values(values)
+    ranks = np.linspace(0, len(distinct) - 1, 21)
+    below, above = distinct[np.floor(ranks).astype(int)], distinct[np.ceil(ranks).astype(int)]
+    twentieths = below + ranks % 1 * (above - below)
+    return float(np.median(np.diff(twentieths))) / _NORMAL_STEP
 
 
 def merge_nearby(points: FloatArray, spreads: FloatArray, most: int) -> tuple[IntArray, float]:

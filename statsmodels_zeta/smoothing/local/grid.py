@@ -18,7 +18,7 @@ from statsmodels_zeta.smoothing.kernels import Kernel
 from statsmodels_zeta.smoothing.local.solve import recentre
 from statsmodels_zeta.smoothing.local.terms import Request, Sums, monomials
 
-_ROW_BLOCK, _NODE_BLOCK, _CACHED_ENTRIES = 8192, 64, 2**17
+_ROW_BLOCK, _NODE_BLOCK, _CACHED_ENTRIES = 8192, 32, 2**17
 
 
 @lru_cache

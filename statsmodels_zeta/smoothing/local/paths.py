@@ -5,7 +5,7 @@ Costs are rough nanoseconds, computed from sizes alone, so the choice is the sam
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from math import prod
 from typing import NamedTuple
 
@@ -118,7 +118,7 @@ class _Job:
     positions: IntArray
     receive: Receiver
 
-    @property
+    @cached_property
     def width(self) -> int:
         return sum(request.width for request in self.requests)
 

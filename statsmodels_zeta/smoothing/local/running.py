@@ -8,6 +8,7 @@ from statsmodels_zeta.smoothing.local.solve import recentre
 from statsmodels_zeta.smoothing.local.terms import Request, Sums
 
 _WHOLE, _LEFT, _RIGHT = 0, -1, 1
+_BATCH = 512
 
 
 def running_sums(points: FloatArray, request: Request, targets: FloatArray) -> Sums:
@@ -47,7 +48,7 @@ def _slide(
     lever: FloatArray,
 ) -> None:
     """Sum powers about an anchor, which moves before the sums can lose their digits."""
-    totals = np.zeros(len(powers))
+    totals, scratch = np.zeros(len(powers)), np.empty((2, _BATCH))
     scale = 1 / width
     low = high = most = 0
     anchor, widest = np.inf, 0.0
@@ -65,9 +66,8 @@ def _slide(
         widest, most = max(widest, span), max(most, stop - start)
         if abs(centre - anchor) > 0.3 * span or span < 0.5 * widest or stop - start < most // 16:
             anchor, widest, most = centre + 0.25 * span, span, stop - start
-            low = high = start
-            for k in range(len(totals)):
-                totals[k] = 0.0
+            low, high = start, stop
+            _sum_afresh(x, values, lengths, start, stop, anchor, scale, scratch, totals)
         entering = stop - high
         for move in range(entering + start - low):
             j = np.uint64(high + move if move < entering else low + move - entering)
@@ -83,6 +83,39 @@ def _slide(
             powers[k, t] = totals[k]
         offsets[t] = (centre - anchor) * scale
         lever[t] = max(lever[t], widest * scale)
+
+
+@compiled
+def _sum_afresh(
+    x: FloatArray,
+    values: FloatArray,
+    lengths: IntArray,
+    start: int,
+    stop: int,
+    anchor: float,
+    scale: float,
+    scratch: FloatArray,
+    totals: FloatArray,
+) -> None:
+    """Sum a whole window, in loops over rows that vectorise."""
+    z, term = scratch[0], scratch[1]
+    for row in range(len(totals)):
+        totals[row] = 0.0
+    for first in range(start, stop, _BATCH):
+        size, row, near = min(_BATCH, stop - first), 0, x[first:]
+        for j in range(size):
+            z[j] = (near[j] - anchor) * scale
+        for channel in range(len(lengths)):
+            source = values[channel, first:]
+            for j in range(size):
+                term[j] = source[j]
+            for _ in range(lengths[channel]):
+                total = 0.0
+                for j in range(size):
+                    total += term[j]
+                    term[j] *= z[j]
+                totals[row] += total
+                row += 1
 
 
 @compiled
