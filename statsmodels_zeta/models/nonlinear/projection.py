@@ -186,11 +186,14 @@ class Projection:
         allowed = 1e-6 * np.sqrt(trials.ssr) + 1e3 * self.problem.eps * _lengths(target)
         return np.isfinite(trials.ssr) & (noise <= allowed)
 
-    def refine(self, trials: Trials, steps: int) -> Trials:
-        """Move each trial downhill for at most ``steps`` steps, and return them best first."""
+    def refine(self, trials: Trials, steps: int, is_last: bool = False) -> Trials:
+        """Move each trial downhill for at most ``steps`` steps, and return them best first.
+
+        If ``is_last``, a trial stops once its pace could not catch the best in the steps left.
+        """
         trials = trials.take(self._are_sound(trials))
         damping, active = np.full(len(trials.ssr), 1e-2), np.arange(len(trials.ssr))
-        for _ in range(0, steps, 2):
+        for left in range(steps, 0, -2):
             if not len(active):
                 break
             moved, before = trials.take(active), trials.ssr[active]
@@ -202,6 +205,7 @@ class Projection:
                     whole[active[better]] = part[better]
             damping[active] *= np.where(trials.ssr[active] < before, 0.1, 20.0)
             gain = np.maximum(before - trials.ssr[active], np.abs(before - moved.ssr))
-            needed = np.maximum(_LEAST_GAIN * before, _LEAST_PACE * (before - trials.ssr.min()))
+            pace = 2 / left if is_last else _LEAST_PACE
+            needed = np.maximum(_LEAST_GAIN * before, pace * (before - trials.ssr.min()))
             active = active[(gain > needed) & (damping[active] < _MOST_DAMPING)]
         return trials.take(np.argsort(trials.ssr, kind="stable"))

@@ -151,7 +151,7 @@ def find_minima(
         found = projection.refine(projection.project(entrants), min(_FIRST_STEPS, maxiter))
         if len(found.ssr):
             found = _distinct(projection, found, start).take(slice(finalists // 4))
-            found = projection.refine(found, min(_LAST_STEPS, maxiter))
+            found = projection.refine(found, min(_LAST_STEPS, maxiter), is_last=True)
             found = _distinct(projection, found, start).take(slice(_KEPT))
             idle = 0 if found.ssr[0] < least * (1 - 1e3 * _SAME) else idle + 1
             least, kept = found.ssr[0], found.params
