@@ -21,6 +21,13 @@ def prepare(peer, n, d):
     return lambda: smz.LocalPolynomial(y, x).fit(), peer(x, y)
 
 
+def prepare_awkward(law, frequency):
+    rng = np.random.default_rng(0)
+    x = pd.DataFrame({"x0": getattr(rng, law)(size=100_000)})
+    y = np.sin(frequency * x["x0"]).rename("y") + rng.normal(size=100_000)
+    return lambda: smz.LocalPolynomial(y, x).fit(), kern_smooth(x, y)
+
+
 CASES = [
     Case("LocalPolynomial", f"n = {n:,}, d = {d}", name, partial(prepare, peer, n, d), 2)
     for name, peer, sizes in [
@@ -30,4 +37,13 @@ CASES = [
         ("KernSmooth", kern_smooth, [(100_000, 1), (1_000_000, 1)]),
     ]
     for n, d in sizes
+] + [
+    Case(
+        "LocalPolynomial",
+        f"n = 100,000, {law} x, sin({frequency}x)",
+        "KernSmooth",
+        partial(prepare_awkward, law, frequency),
+        2,
+    )
+    for law, frequency in [("normal", 0), ("normal", 6), ("normal", 40)]
 ]

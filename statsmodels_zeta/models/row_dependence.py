@@ -1,4 +1,4 @@
-"""The dependence between rows, for tools that have no parametric fit or that meet copied rows."""
+"""The dependence between rows, for tools that have no parametric fit."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -17,6 +17,8 @@ from statsmodels_zeta.dependence.clustered import Clustered
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Copies(Clustered):
     """Rows that repeat each other, and so are one piece of evidence."""
+
+    evidence: str = "copies"
 
     @property
     def description(self) -> str:

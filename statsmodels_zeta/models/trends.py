@@ -97,7 +97,10 @@ def _without_spline(x: FloatArray, resid: FloatArray) -> tuple[FloatArray, int]:
     terms = _CUBIC_TERMS
     while terms <= most:
         knots = np.pad(np.quantile(at, np.linspace(0, 1, terms - 2)), 3, mode="edge")
-        spline = make_lsq_spline(at, means, knots, w=np.sqrt(counts))
+        try:
+            spline = make_lsq_spline(at, means, knots, w=np.sqrt(counts))
+        except np.linalg.LinAlgError:  # knots between values that differ only by rounding
+            break
         best = min(best, _Candidate(series, spline(at)[codes], terms), key=_Candidate.score)
         terms = round(terms * _GROWTH)
     return best.noise(), best.terms

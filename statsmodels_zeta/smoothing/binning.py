@@ -158,11 +158,8 @@ def _transfer(
         for i in range(size):
             first[i], weights[0, i] = 0, 1.0
         for k in range(layout.shape[1]):
-            cell, share, length = (
-                cells[layout[0, k], start:],
-                shares[layout[0, k], start:],
-                layout[1, k],
-            )
+            axis, length = layout[0, k], layout[1, k]
+            cell, share = cells[axis, start:], shares[axis, start:]
             for i in range(size):
                 first[i] = first[i] * length + cell[i] - before
             for node in range(order - 1, -1, -1):
@@ -170,7 +167,7 @@ def _transfer(
                 for corner in range(done):
                     offsets[node * done + corner] = offsets[corner] * length + node
                     old, new = weights[corner], weights[node * done + corner]
-                    if node:
+                    if node:  # apart, as a loop whose arrays may overlap does not vectorise
                         for i in range(size):
                             new[i] = old[i] * factor[i]
                     else:
@@ -178,13 +175,10 @@ def _transfer(
                             old[i] *= factor[i]
             done *= order
         for channel in range(len(values)):
-            rows = values[channel, start:]
+            rows, nodes = values[channel, start:], table[channel]
             # Corners come in pairs, which halves the passes over the rows.
             for corner in range(0, corners, 2):
-                left, right = (
-                    table[channel, offsets[corner] :],
-                    table[channel, offsets[corner + 1] :],
-                )
+                left, right = nodes[offsets[corner] :], nodes[offsets[corner + 1] :]
                 a, b = weights[corner], weights[corner + 1]
                 if to_nodes:
                     for i in range(size):
@@ -199,13 +193,12 @@ def _transfer(
 
 @compiled
 def _lagrange(shares: FloatArray, node: int, order: int, size: int, weights: FloatArray) -> None:
-    for i in range(size):
-        weights[i] = 1.0
-    for other in range(order):
-        if other != node:
-            place, scale = other - (order // 2 - 1), 1 / (node - other)
-            for i in range(size):
-                weights[i] *= (shares[i] - place) * scale
+    """Fill in the weight of one of ``order`` nodes, whose middle two lie at 0 and 1."""
+    for k in range(order - 1):
+        other = k + (k >= node)
+        place, scale = other - (order // 2 - 1), 1 / (node - other)
+        for i in range(size):
+            weights[i] = (weights[i] if k else 1.0) * (shares[i] - place) * scale
 
 
 class Boxes(NamedTuple):

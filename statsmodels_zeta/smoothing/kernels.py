@@ -25,8 +25,8 @@ class Kernel:
     >>> kernel = get_kernel("epanechnikov")
     >>> kernel([0.0, 0.5, 2.0])
     array([0.75  , 0.5625, 0.    ])
-    >>> round(kernel.moment(2), 6), round(kernel.roughness, 6), kernel.support
-    (0.2, 0.6, 1.0)
+    >>> round(kernel.moment(2), 6), kernel.support
+    (0.2, 1.0)
     """
 
     name: str
@@ -58,7 +58,7 @@ class Kernel:
     @property
     def peak(self) -> float:
         """K(0)."""
-        return 1 / sqrt(2 * pi) if self.is_gaussian else 1 / self._integral(0, self.outer)
+        return 1 / sqrt(2 * pi) if self.is_gaussian else 1 / self._integral(0)
 
     @cached_property
     def coefficients(self) -> FloatArray:
@@ -73,24 +73,17 @@ class Kernel:
             return 0.0
         if self.is_gaussian:
             return 2 ** (order / 2) * gamma((order + 1) / 2) / sqrt(pi)
-        return self.peak * self._integral(order, self.outer)
+        return self.peak * self._integral(order)
 
     @property
     def sd(self) -> float:
         """The standard deviation. Kernels smooth about alike at equal ``bandwidth * sd``."""
         return sqrt(self.moment(2))
 
-    @property
-    def roughness(self) -> float:
-        """∫ K(u)² du."""
-        if self.is_gaussian:
-            return 1 / (2 * sqrt(pi))
-        return self.peak**2 * self._integral(0, 2 * self.outer)
-
-    def _integral(self, order: int, outer: int) -> float:
+    def _integral(self, order: int) -> float:
         # ∫ |u|^order (1 − |u|^inner)^outer du is a beta function.
         a = (order + 1) / self.inner
-        return 2 / self.inner * gamma(a) * gamma(outer + 1) / gamma(a + outer + 1)
+        return 2 / self.inner * gamma(a) * gamma(self.outer + 1) / gamma(a + self.outer + 1)
 
 
 KERNELS = {

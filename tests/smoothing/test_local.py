@@ -19,7 +19,6 @@ def test_kernel_constants_equal_their_integrals(kernel):
 
     assert_allclose(integral(kernel), 1)
     assert_allclose(integral(lambda u: u**4 * kernel(u)), kernel.moment(4))
-    assert_allclose(integral(lambda u: kernel(u) ** 2), kernel.roughness)
 
 
 def check_against_naive(x, bandwidth, degree, kernel="epanechnikov", levels=None):

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from math import ceil
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -144,6 +144,15 @@ def fit_additive(variables: Variables, options: AdditiveOptions) -> AdditiveFit:
     return fitter.finish(bandwidths)
 
 
+class _Trial(NamedTuple):
+    """A fit of all the terms at some bandwidths."""
+
+    bandwidths: Mapping[int, float]
+    backfit: Backfit
+    heights: FloatArray
+    resid: FloatArray
+
+
 @dataclass
 class _Fitter:
     variables: Variables
@@ -151,7 +160,7 @@ class _Fitter:
     doublings: Counter[int] = field(default_factory=Counter)
     dependence: Dependence | None = None
     working: WorkingCovariance | None = None
-    last: tuple[Mapping[int, float], Backfit] | None = None  # the latest solver, by its bandwidths
+    latest: _Trial | None = None
 
     def __post_init__(self) -> None:
         self.intercept = float(np.average(self.variables.response, weights=self.options.weights))
@@ -165,7 +174,7 @@ class _Fitter:
         bins = Bins.among([term.nodes for term in terms], [c.values for c in covariates])
         basis = HatBasis(bins, self.options.weights)
         self.design = AdditiveDesign([c.name for c in covariates], terms, basis)
-        self.sums, self.last = basis.sums(basis.weights * self.response), None
+        self.sums, self.latest = basis.sums(basis.weights * self.response), None
         self.shared = None if self.working is None else self.working.at_nodes(basis)
 
     def _term(self, j: int, covariate: Covariate) -> AdditiveTerm:
@@ -198,31 +207,31 @@ class _Fitter:
     def _resid(self, heights: FloatArray) -> FloatArray:
         return self.response - self.design.basis.evaluate(heights)
 
-    def _find_trends(self, backfit: Backfit) -> Trends:
-        options, variables, design = self.options, self.variables, self.design
+    def _trial(self, bandwidths: Mapping[int, float], backfit: Backfit) -> _Trial:
         heights = backfit.components(self.sums)[0]
-        fitted = variables.response - self._resid(heights)
+        return _Trial(dict(bandwidths), backfit, heights, self._resid(heights))
+
+    def _fit_at(self, bandwidths: Mapping[int, float]) -> _Trial:
+        if self.latest is None or self.latest.bandwidths != bandwidths:
+            backfit = self.design.backfit(bandwidths, self.options.degree, self.options.kernel)
+            self.latest = self._trial(bandwidths, backfit)
+        return self.latest
+
+    def _find_trends(self, trial: _Trial) -> Trends:
+        options, variables, design = self.options, self.variables, self.design
+        fitted = variables.response - trial.resid
         fit = stand_in(variables.response, variables.covariates, variables.rows, fitted)
 
         def curve(j: int) -> FloatArray:
-            return design.basis.evaluate(heights, j) * (j in design.smooth)
+            return design.basis.evaluate(trial.heights, j) * (j in design.smooth)
 
         return find_trends(fit, options.cov_type, options.cov_kwds, curve)
 
-    def _settle_dependence(self, dependence: Dependence, backfit: Backfit) -> Dependence:
+    def _settle_dependence(self, dependence: Dependence, trial: _Trial) -> None:
         """Fit the working covariance once, to a flexible fit. A stiffer one leaves misfit."""
-        resid = self._resid(backfit.components(self.sums)[0])
-        self.dependence, self.working = dependence, working_covariance(dependence, backfit, resid)
-        self.shared = None if self.working is None else self.working.at_nodes(backfit.basis)
-        return dependence
-
-    def _backfit(self, widths: Mapping[int, float]) -> Backfit:
-        if self.last is None or self.last[0] != widths:
-            self.last = (
-                dict(widths),
-                self.design.backfit(widths, self.options.degree, self.options.kernel),
-            )
-        return self.last[1]
+        self.dependence = dependence
+        self.working = working_covariance(dependence, trial.backfit, trial.resid)
+        self.shared = None if self.working is None else self.working.at_nodes(self.design.basis)
 
     def _candidates(self, j: int) -> Candidates:
         design, options = self.design, self.options
@@ -241,7 +250,7 @@ class _Fitter:
         levels = sum(len(term.nodes) - 1 for term in self.design.terms if term.scale is None)
         edf = min(_FIRST_EDF, (len(self.response) - levels) / (5 * len(smooth)))
         widths = {j: candidates.flexible(edf) for j, candidates in lists.items()}
-        dependence, trends = self._find_trends(self._backfit(widths))
+        dependence, trends = self._find_trends(self._fit_at(widths))
         # A curve that was told from serial noise starts with the detail that it showed.
         for j in trends.keys() & smooth:
             while self.doublings[j] < _REFINEMENTS and self._is_coarse(j, trends[j]):
@@ -249,7 +258,7 @@ class _Fitter:
                 self._lay_out()
                 lists = {k: self._candidates(k) for k in smooth}
             widths[j] = lists[j].flexible(_EDF_FOR_A_TERM * trends[j])
-        self._settle_dependence(dependence, self._backfit(widths))
+        self._settle_dependence(dependence, self._fit_at(widths))
         widths = self._search(lists, widths)
         for _ in range(_REFINEMENTS):
             terms = self.design.terms
@@ -275,16 +284,14 @@ class _Fitter:
         rounding = _ROUNDING * self.response.var()
         while widths not in seen and len(seen) < _MOST_ROUNDS:
             seen.append(widths)
-            backfit = self._backfit(widths)
-            partial, heights = backfit.partial_sums(self.sums), backfit.components(self.sums)[0]
-            resid = self._resid(heights)
+            _, backfit, heights, resid = self._fit_at(widths)
+            partial, others = backfit.partial_sums(self.sums), self.sums - basis.overlap @ heights
             errors = weighted_errors(basis, resid, backfit.own_leverage())
             variances = basis.sums(errors**2 + rounding)
-            left = basis.sums(basis.weights * resid) + basis.counts * heights
             widths = {}
             for j, candidates in lists.items():
                 block = candidates.block
-                rest = left[block] + basis.overlap[block, block] @ heights[block]
+                rest = others[block] + basis.overlap[block, block] @ heights[block]
                 noise = np.diag(variances[block])
                 if self.shared is not None:
                     noise += self.shared[block, block]
@@ -303,16 +310,17 @@ class _Fitter:
         cubic = design.backfit(narrowed, _CUBIC, kernel)
         confounded = design.check_identified(cubic, kernel)
         heights, slopes = cubic.components(self.sums)
-        dependence = self.dependence or self._settle_dependence(
-            self._find_trends(cubic).dependence, cubic
-        )
+        if self.dependence is None:
+            trial = self._trial(narrowed, cubic)
+            self._settle_dependence(self._find_trends(trial).dependence, trial)
+        assert self.dependence is not None
         leverage = cubic.own_leverage()
         if smooth:
             for j in smooth:
                 for values in (heights, slopes, leverage):
                     values[basis.blocks[j]] = 0.0
             if len(smooth) == len(design.terms):
-                backfit = self._backfit(bandwidths)
+                backfit = self._fit_at(bandwidths).backfit
             else:
                 backfit = design.backfit(bandwidths, self.options.degree, kernel, smooth)
             curves, curve_slopes = backfit.components(self.sums - basis.overlap @ heights)
@@ -328,7 +336,7 @@ class _Fitter:
             self._resid(heights),
             cubic,
             self.sums,
-            dependence,
+            self.dependence,
             self.shared,
             confounded,
         )

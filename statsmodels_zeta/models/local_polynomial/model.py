@@ -10,7 +10,7 @@ from statsmodels_zeta.dependence.resampling.runner import as_generator
 from statsmodels_zeta.models.inputs import read_weights
 from statsmodels_zeta.models.local_polynomial.bands import Surface
 from statsmodels_zeta.models.local_polynomial.results import LocalPolynomialResults
-from statsmodels_zeta.models.row_dependence import Copies, stand_in
+from statsmodels_zeta.models.row_dependence import stand_in
 from statsmodels_zeta.models.trends import find_trends
 from statsmodels_zeta.smoothing.bandwidth_input import read_bandwidth
 from statsmodels_zeta.smoothing.kernels import get_kernel
@@ -107,7 +107,7 @@ class LocalPolynomial:
         rule, bandwidth = "given", self.bandwidth
         if isinstance(bandwidth, str):
             # Copies of a row are left out with it in any case, which needs no folds.
-            separate = dependence.is_independent or isinstance(dependence, Copies)
+            separate = dependence.is_independent or dependence.evidence == "copies"
             folds = None if separate else trends.folds(MOST_FOLDS, generator)
             rule = bandwidth if separate else "cv by folds"
             found = select_bandwidth(smoother, response, bandwidth, folds=folds, observed=response)

@@ -48,12 +48,16 @@ class HatBasis:
     @cached_property
     def counts(self) -> FloatArray:
         """The weight of the rows at each node."""
-        return self.sums(self.weights)
+        return self._weighted_gram[self.blocks[0]].sum(axis=0)
 
     @cached_property
     def overlap(self) -> FloatArray:
         """B'WB less the counts on its diagonal, which a term's own smoother accounts for."""
-        return self.gram(self.weights) - np.diag(self.counts)
+        return self._weighted_gram - np.diag(self.counts)
+
+    @cached_property
+    def _weighted_gram(self) -> FloatArray:
+        return self.gram(self.weights)
 
     def gram(self, values: FloatArray) -> FloatArray:
         """Return B' diag(values) B."""

@@ -8,7 +8,6 @@ import numpy as np
 from statsmodels_zeta.core.arrays import FloatArray, IntArray, as_floats
 from statsmodels_zeta.core.compute import group_totals
 from statsmodels_zeta.core.ties import distinct_values
-from statsmodels_zeta.smoothing.binning import merge_in_boxes
 
 _NORMAL_STEP = 0.158  # the median distance between adjacent twentieths of a standard normal
 
@@ -74,19 +73,3 @@ def local_spread(values: FloatArray) -> float:
     below, above = distinct[np.floor(ranks).astype(int)], distinct[np.ceil(ranks).astype(int)]
     twentieths = below + ranks % 1 * (above - below)
     return float(np.median(np.diff(twentieths))) / _NORMAL_STEP
-
-
-def merge_nearby(points: FloatArray, spreads: FloatArray, most: int) -> tuple[IntArray, float]:
-    """Return the labels and the side of :func:`merge_in_boxes`."""
-    boxes = merge_in_boxes(points, np.ones(points.shape[1]), spreads, most)
-    return boxes.labels, boxes.side
-
-
-def centroids(points: FloatArray, mass: FloatArray, labels: IntArray, dimension: int) -> FloatArray:
-    """Return the centre of mass of the points with each label, which share their factors."""
-    centres = np.empty((len(points), labels.max() + 1))
-    centres[:, labels] = points
-    total = np.maximum(np.bincount(labels, mass), 1e-300)
-    for centre, values in zip(centres[:dimension], points, strict=False):
-        centre += np.bincount(labels, mass * (values - centre[labels])) / total
-    return centres
