@@ -49,8 +49,8 @@ class World:
     spread: np.ndarray | None
     shocks: np.ndarray | None
 
-    def fit(self, data):
-        formula = "y ~ " + " + ".join(self.covariates)
+    def fit(self, data, formula=None):
+        formula = formula or "y ~ " + " + ".join(self.covariates)
         with warnings.catch_warnings(action="ignore"):
             if self.spread is None:
                 return smf.glm(formula, data, family=sm.families.Binomial()).fit()
@@ -62,8 +62,12 @@ class World:
 
     @property
     def truth(self):
+        return self.index_of(self.best_fit)
+
+    def index_of(self, fitted):
+        """Return the index of predictions for the whole population."""
         noise = self.mean * (1 - self.mean) if self.spread is None else self.spread**2
-        misfit = np.mean((self.mean - self.best_fit) ** 2)
+        misfit = np.mean((self.mean - fitted) ** 2)
         return round(misfit / (misfit + noise.mean()), 9)
 
     def made_right(self):
@@ -71,13 +75,17 @@ class World:
         return replace(self, mean=self.best_fit)
 
     def draw(self, rng, n):
-        """Return the fit to n rows drawn with replacement, each with new noise."""
+        """Return the fit to a sample of n rows."""
+        return self.fit(self.sample(rng, n))
+
+    def sample(self, rng, n):
+        """Return n rows drawn with replacement, each with new noise."""
         rows = rng.choice(len(self.mean), n)
         if self.spread is None:
             y = 1.0 * (rng.random(n) < self.mean[rows])
         else:
             y = self.mean[rows] + self.spread[rows] * rng.choice(self.shocks, n)
-        return self.fit(self.covariates.take(rows).assign(y=y).reset_index(drop=True))
+        return self.covariates.take(rows).assign(y=y).reset_index(drop=True)
 
 
 def _learn(features, target):

@@ -1,22 +1,21 @@
-"""A demonstration on Engel's household budgets: ``python -m statsmodels_zeta``."""
+"""A demonstration on the 1996 American National Election Study: ``python -m statsmodels_zeta``."""
 
-import numpy as np
 import statsmodels.formula.api as smf
-from statsmodels.datasets import engel
+from statsmodels.datasets import anes96
 
-from statsmodels_zeta.inadequacy.comparison import compare
 from statsmodels_zeta.inadequacy.model import ZetaTest
 
 
 def main() -> None:
-    """Check one model of food expenditure, and then compare it with a better one."""
-    data = engel.load_pandas().data
-    data = data.assign(log_food=np.log(data.foodexp), log_income=np.log(data.income))
-    fit = smf.ols("log_food ~ income", data).fit()
-    print("Is log food expenditure linear in income?\n")
-    print(ZetaTest(fit).fit().summary())
-    print("\nWould log income do better?\n")
-    print(compare({"income": fit, "log income": "log_food ~ log_income"}, data).summary())
+    """Diagnose a model of household income, repair it, and validate the repair."""
+    fit = smf.ols("income ~ age + educ + TVnews", anes96.load_pandas().data).fit()
+    res = ZetaTest(fit).fit()
+    for question, answer in (
+        ("Is a household's income bracket linear in age, education and news watching?", res),
+        ("Does the misfit move the coefficients?", res.effects()),
+        ("What would repair the model?", res.suggest()),
+    ):
+        print(f"\n{question}\n\n{answer.summary()}")
 
 
 if __name__ == "__main__":

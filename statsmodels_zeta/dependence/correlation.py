@@ -19,7 +19,7 @@ from statsmodels_zeta.core.arrays import FloatArray, IntArray, as_floats, as_int
 from statsmodels_zeta.core.compute import compiled
 from statsmodels_zeta.core.ties import label_rows
 from statsmodels_zeta.dependence.autoregression import extended_correlations
-from statsmodels_zeta.dependence.base import Dependence, Operator, Partition, Pattern
+from statsmodels_zeta.dependence.base import Operator, Partition, Pattern
 
 _MOST_ROUNDS = 40
 _DECAYS = np.tanh(np.linspace(-1.5, 3.8, 160))
@@ -142,11 +142,6 @@ class Lags:
     def _gaps(self) -> IntArray:
         """The time since the row before, or 0 where a unit starts; with a 0 at each end."""
         return as_ints(np.concatenate([[0], np.diff(self.times) * (np.diff(self.units) == 0), [0]]))
-
-
-def pattern_of(dependence: Dependence, used: FloatArray, model: FloatArray) -> Pattern | None:
-    """Return ``dependence.pattern(used, model)``."""
-    return dependence.pattern(used, model)
 
 
 def cluster_pattern(ways: Sequence[IntArray], used: FloatArray, model: FloatArray) -> Pattern:

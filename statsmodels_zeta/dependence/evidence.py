@@ -50,11 +50,6 @@ def by_order(fit: MeanFit, found: Dependence) -> Dependence:
     return found if found.is_independent or is_timed(fit) else replace(found, evidence="order")
 
 
-def with_long_blocks(dependence: Dependence) -> Dependence:
-    """Return ``dependence.with_long_blocks()``."""
-    return dependence.with_long_blocks()
-
-
 def _ties(
     covariates: Sequence[Covariate], resid: FloatArray
 ) -> Iterator[tuple[float, str, IntArray]]:

@@ -11,9 +11,10 @@ from statsmodels_zeta.display.escaping import plot_text
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
+    from matplotlib.axis import Axis
     from matplotlib.figure import Figure
 
-_MOST_POINTS = 3000
+_MOST_POINTS, _MOST_LEVELS, _LONGEST_LEVEL = 3000, 10, 18
 
 
 def panels(count: int, ax: Any = None, sharey: bool = False) -> tuple["Figure", list["Axes"]]:
@@ -40,7 +41,7 @@ def draw_points(ax: "Axes", x: Any, y: FloatArray) -> None:
     """Draw the data in grey, thinned evenly if there is much of it."""
     step = ceil(len(y) / _MOST_POINTS)
     ax.plot(x[::step], y[::step], ".", color="0.7", markersize=3, zorder=1, rasterized=True)
-    _shorten_dates(ax, x)
+    shorten_dates(ax, x)
 
 
 def draw_band(
@@ -49,10 +50,17 @@ def draw_band(
     """Draw a curve and its band."""
     (line,) = ax.plot(x, curve, label=plot_text(label) if label else None)
     ax.fill_between(x, low, high, color=line.get_color(), alpha=0.25, linewidth=0)
-    _shorten_dates(ax, x)
+    shorten_dates(ax, x)
 
 
-def _shorten_dates(ax: "Axes", x: Any) -> None:
+def shortened(label: str, most: int) -> str:
+    """Cut the middle out of a label that has over ``most`` characters."""
+    half = most // 2 - 1
+    return label if len(label) <= most else f"{label[:half]}…{label[-half:]}"
+
+
+def shorten_dates(ax: "Axes", x: Any) -> None:
+    """Label a horizontal axis of dates concisely."""
     if np.asarray(x[:1]).dtype.kind == "M":
         from matplotlib.dates import ConciseDateFormatter
 
@@ -66,7 +74,13 @@ def draw_levels(
     at = np.arange(len(levels))
     (points,) = ax.plot(at, centre, "o")
     ax.vlines(at, low, high, color=points.get_color())
-    step = ceil(len(levels) / 15)
-    labels = [plot_text(level) for level in levels[::step]]
-    ax.set_xticks(at[::step], labels, rotation=90 if sum(map(len, labels)) > 30 else 0)
+    label_levels(ax.xaxis, levels)
     ax.set_xlim(-0.5, len(levels) - 0.5)
+
+
+def label_levels(axis: "Axis", levels: Sequence[object]) -> None:
+    """Name as many of the levels at 0, 1, ... as there is room for."""
+    step = ceil(len(levels) / _MOST_LEVELS)
+    labels = [plot_text(shortened(str(level), _LONGEST_LEVEL)) for level in levels[::step]]
+    is_crowded = axis.axis_name == "x" and len(labels) * (max(map(len, labels)) + 1) > 26  # type: ignore[attr-defined]
+    axis.set_ticks(np.arange(len(levels))[::step], labels, rotation=90 * is_crowded)

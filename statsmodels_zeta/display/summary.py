@@ -28,6 +28,12 @@ def format_cell(value: object) -> str:
     return f"{value:.4f}" if size == 0 or 1e-3 <= size < 1e5 else f"{value:.4g}"
 
 
+def percent(share: float) -> str:
+    """Print a share with two digits, or three near 100%."""
+    value = 100 * min(max(share, 0), 1)
+    return f"{value:.0f}%" if 9.95 <= value < 99 or value in (0, 100) else f"{value:.1f}%"
+
+
 def frame_cells(frame: pd.DataFrame) -> Grid:
     """Return the header and the rows of ``frame`` as text, with the labels first."""
     header = ["", *map(str, frame.columns)]
@@ -94,7 +100,7 @@ class Summary(statsmodels_summary.Summary):
             )
             lines += ["=" * width, header, "-" * width, *body]
         lines.append("=" * width)
-        lines += [textwrap.fill(note, width, break_on_hyphens=False) for note in self._notes]
+        lines += [textwrap.fill(note, _WIDTH, break_on_hyphens=False) for note in self._notes]
         return "\n".join(lines)
 
     def as_html(self) -> str:

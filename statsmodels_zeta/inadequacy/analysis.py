@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from statsmodels_zeta.adapters.columns import listed
+from statsmodels_zeta.adapters.fits.extension import Recipe
 from statsmodels_zeta.core import tuning
 from statsmodels_zeta.core.arrays import FloatArray, IntArray, as_ints
 from statsmodels_zeta.core.records import Covariate, MeanFit
@@ -34,12 +35,21 @@ class Question:
     target : {"mean", "variance"}
     is_chosen : bool
         Whether the user chose the covariates.
+    allowance : float
+        What upper limits add to −log(1 − ζ̂²), because terms were chosen on these rows.
+    unresolved : float
+        The misfit that may have been too fine for the sieve, before those terms were added.
+    recipe : Recipe or None
+        Fits the model with more terms.
     """
 
     fit: MeanFit
     region: FloatArray | None = None
     target: str = "mean"
     is_chosen: bool = False
+    allowance: float = 0.0
+    unresolved: float = 0.0
+    recipe: Recipe | None = None
 
 
 def analyse(question: Question, options: Options) -> tuple[Sample, Estimate]:
@@ -53,12 +63,17 @@ def analyse(question: Question, options: Options) -> tuple[Sample, Estimate]:
         independent = analyse(question, replace(options, cov_type="iid"))[1]
         # Differences between the groups may be misfit, if the groups are defined by covariates.
         names = [covariate.name for covariate in sample.fit.covariates]
-        needs_both = dependence.evidence == "ties" or getattr(dependence, "name", None) in names
+        needs_both = dependence.evidence == "ties" or dependence.name in names
         notes += (wording.other_reading(dependence, independent, options.tolerance, needs_both),)
         if needs_both:
             estimate = replace(estimate, curve=estimate.curve.widened(independent.curve))
     elif options.method == "debiased" and dependence.partitions[0].codes is not None:
         notes += (wording.CLUSTERS_ARE_NOISE,)
+    if question.allowance:
+        # Unless the terms were exactly right, such misfit is still there: as much as is seen.
+        seen = max(estimate.index, 0) / max(1 - estimate.index, 1e-15)
+        curve = estimate.curve.raised(question.allowance + min(question.unresolved, seen))
+        estimate, notes = replace(estimate, curve=curve), (*notes, wording.SEARCH_ALLOWED_FOR)
     return sample, replace(estimate, notes=notes)
 
 
@@ -103,8 +118,7 @@ def _fixed_effects(sample: Sample, options: Options) -> list[Covariate]:
     if not factors or str(cov_type).lower() not in _GROUPED:
         return []
     dependence = choose_dependence(fit, options.cov_type, options.cov_kwds)
-    found = (getattr(dependence, name, None) for name in ("groups", "second", "times"))
-    partitions = [codes for codes in found if codes is not None]
+    partitions = dependence.dimensions
     nested = [c for c in factors if any(is_nested(as_ints(c.values), p) for p in partitions)]
     units = [as_ints(c.values) for c in (*nested, *fit.absorbed)]
     is_large = {c.name: bool(units) and c.level_count > tuning.MANY_LEVELS for c in factors}

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from statsmodels_zeta.adapters.fits.drafts import simplify
+from statsmodels_zeta.adapters.fits.extension import Recipe, recipe_of
 from statsmodels_zeta.adapters.fits.reading import read_fit
 from statsmodels_zeta.adapters.rows import aligner_of
 from statsmodels_zeta.core.arrays import FloatArray, Seed
@@ -71,7 +72,7 @@ def compare(
     options = Options(
         method, smoother, bandwidth, degree, kernel, cov_type, cov_kwds, tolerance, rng
     )
-    fits = _read_all(models, data, covariates, resid)
+    fits, recipes = _read_all(models, data, covariates, resid)
     _check_alike(fits)
     names = sorted(fits, key=lambda name: _adjusted_error(fits[name]))
     is_chosen, ranked = covariates is not None, [fits[name] for name in names]
@@ -81,8 +82,14 @@ def compare(
     union, notes = (best.covariates, ()) if is_chosen else _union(fits)
     weights = read_region(region, replace(best, covariates=union))
     questions = [
-        Question(refitted(_like(fit, best, union, notes), weights), weights, "mean", is_chosen)
-        for fit in ranked
+        Question(
+            refitted(_like(fits[name], best, union, notes), weights),
+            weights,
+            "mean",
+            is_chosen,
+            recipe=recipes[name],
+        )
+        for name in names
     ]
     run = thread_map if best.nobs > _THREADED_ROWS else map
     with serial_blas():
@@ -118,7 +125,9 @@ def _like(
     )
 
 
-def _read_all(models: Any, data: Any, covariates: Any, resid: str) -> dict[Hashable, MeanFit]:
+def _read_all(
+    models: Any, data: Any, covariates: Any, resid: str
+) -> tuple[dict[Hashable, MeanFit], dict[Hashable, Recipe | None]]:
     if isinstance(models, str) or not isinstance(models, Iterable):
         raise TypeError(
             f"models must be a dict or a list of fits, received {type(models).__name__}"
@@ -126,6 +135,7 @@ def _read_all(models: Any, data: Any, covariates: Any, resid: str) -> dict[Hasha
     is_named = isinstance(models, Mapping)
     pairs = models.items() if isinstance(models, Mapping) else enumerate(models, 1)
     fits: dict[Hashable, MeanFit] = {}
+    recipes = {}
     for key, model in pairs:
         try:
             fit = read_fit(model, data, covariates=covariates, resid=resid)
@@ -135,10 +145,11 @@ def _read_all(models: Any, data: Any, covariates: Any, resid: str) -> dict[Hasha
             error.add_note(f"This is model {key!r} of the comparison.")
             raise
         name = key if is_named else fit.formula or f"{fit.model_name} {key}"
-        fits[f"{name} ({key})" if name in fits else name] = fit
+        name = f"{name} ({key})" if name in fits else name
+        fits[name], recipes[name] = fit, recipe_of(model, data)
     if not fits:
         raise ValueError("models is empty; give at least one fit")
-    return fits
+    return fits, recipes
 
 
 def _check_alike(fits: Mapping[Hashable, MeanFit]) -> None:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from statsmodels_zeta.adapters.fits.extension import recipe_of
 from statsmodels_zeta.adapters.fits.reading import read_fit
 from statsmodels_zeta.core.arrays import Seed
 from statsmodels_zeta.core.checks import check_choice
@@ -86,7 +87,10 @@ class ZetaTest:
         if self.target == "variance":
             fit = variance_fit(fit, variance, add_covariates=not is_chosen)
         weights = read_region(region, fit)
-        self._question = Question(refitted(fit, weights), weights, self.target, is_chosen)
+        recipe = recipe_of(model, data) if self.target == "mean" else None
+        self._question = Question(
+            refitted(fit, weights), weights, self.target, is_chosen, recipe=recipe
+        )
 
     @classmethod
     def from_formula(

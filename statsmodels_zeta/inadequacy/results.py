@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from os import PathLike
 from typing import IO, TYPE_CHECKING, Any
 
@@ -10,15 +11,22 @@ import pandas as pd
 from scipy.special import ndtr, ndtri
 
 from statsmodels_zeta.adapters.rows import aligner_of
-from statsmodels_zeta.core.checks import check_fraction
+from statsmodels_zeta.core.checks import check_count, check_fraction
 from statsmodels_zeta.core.compute import serial_blas
+from statsmodels_zeta.display.misfit import plot_misfit
 from statsmodels_zeta.display.summary import Summary
 from statsmodels_zeta.inadequacy.analysis import Question, analyse
+from statsmodels_zeta.inadequacy.estimators.debiased import has_enough_rows
 from statsmodels_zeta.inadequacy.estimators.estimate import Estimate
 from statsmodels_zeta.inadequacy.options import Options
 from statsmodels_zeta.inadequacy.path import BandwidthPath, follow_path
-from statsmodels_zeta.inadequacy.remedies.breakdown import Breakdown, break_down
-from statsmodels_zeta.inadequacy.remedies.profiles import plot_misfit
+from statsmodels_zeta.inadequacy.remedies.advice import outliers, width_of_bound
+from statsmodels_zeta.inadequacy.remedies.breakdown import Breakdown
+from statsmodels_zeta.inadequacy.remedies.components import Components, find_components
+from statsmodels_zeta.inadequacy.remedies.effects import Effects, find_effects
+from statsmodels_zeta.inadequacy.remedies.profiles import leading, misfit_panels, named
+from statsmodels_zeta.inadequacy.remedies.repair import repair
+from statsmodels_zeta.inadequacy.remedies.suggestion import Suggestion
 from statsmodels_zeta.inadequacy.sample import Sample
 from statsmodels_zeta.inadequacy.snapshot import Context, Inputs, Reading
 from statsmodels_zeta.inadequacy.storage.archive import Parts, load_parts, save_parts
@@ -27,6 +35,8 @@ from statsmodels_zeta.smoothing.bandwidth_input import read_bandwidth
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
+
+_MOST_PANELS = 9
 
 
 @dataclass(frozen=True)
@@ -115,7 +125,7 @@ class ZetaResults:
         )
         fit = question.fit
         tables = aligner_of(fit.rows).tables
-        context = Context(tables, fit.cov_type, fit.cov_kwds, options.regressor, options.rng)
+        context = Context(tables, fit.cov_type, fit.cov_kwds, options, question.recipe)
         plain = replace(
             options,
             smoother="auto" if options.regressor is not None else options.smoother,
@@ -220,31 +230,79 @@ class ZetaResults:
 
     def summary(self, alpha: float = 0.05) -> Summary:
         """Return a summary in statsmodels' style, with limits of level 1 − ``alpha``."""
-        region = self._inputs.region
-        inside = None if region is None else int(np.count_nonzero(region))
-        return summarise(self, self._sample().fit, self._estimate, inside, alpha)
+        sample, parts = self._sample(), None
+        if len(self.covariates) > 1 and has_enough_rows(sample) and self.zeta2 > 0:
+            parts = self.breakdown().summary_frame().sort_values("zeta2", ascending=False)
+        return summarise(self, sample.fit, parts, self._advice(), alpha)
+
+    def _advice(self) -> list[str]:
+        is_open = self.verdict == "inconclusive" and not np.isnan(self.bse)
+        return outliers(self._sample(), self._estimate) + (
+            self._width_of_bound() if is_open else []
+        )
+
+    def _width_of_bound(self) -> list[str]:
+        return width_of_bound(self, self._sample(), self._estimate)
+
+    def _leading_names(self) -> list[str]:
+        with serial_blas():
+            owners = leading(self._sample(), self._components)
+        return [":".join(self.covariates[j] for j in owner) for owner in owners]
+
+    @cached_property
+    def _components(self) -> Components:
+        with serial_blas():
+            return find_components(self._sample(), self._estimate.dependence)
+
+    def breakdown(self) -> Breakdown:
+        """Split the index among the covariates' curves and the pairs that interact."""
+        return Breakdown.of(self._components.ranked, self.covariates, self._estimate)
 
     def plot(
         self, covariates: str | Sequence[str] | None = None, *, alpha: float = 0.05, ax: Any = None
     ) -> "Figure":
-        """Show where the model misses: the mean residual against each covariate, with a band.
+        """Show where the model misses: the leading curves and pairs, each net of the others.
 
         Parameters
         ----------
         covariates : str or list of str, optional
-            By default all, or the twelve with the most misfit.
+            Covariates, or pairs such as ``"a:b"``. By default the nine with the most misfit, or as
+            many as there are axes, and no factor whose levels the model has fitted.
         alpha : float
-            The pointwise band has level 1 − ``alpha``.
+            The pointwise bands have level 1 − ``alpha``.
         ax : Axes or sequence of Axes, optional
         """
+        sample, components, alpha = self._sample(), self._components, check_fraction("alpha", alpha)
         with serial_blas():
-            sample, dependence = self._sample(), self._estimate.dependence
-            return plot_misfit(sample, dependence, covariates, check_fraction("alpha", alpha), ax)
+            if covariates is None:
+                owners = leading(sample, components)[: _MOST_PANELS if ax is None else np.size(ax)]
+            else:
+                owners = named(sample, covariates)
+            shown = misfit_panels(sample, components, owners, self._estimate.dependence, alpha)
+        needed = 0 if covariates is None else len(shown)
+        return plot_misfit(shown, sample.fit.response_name, ax, needed)
 
-    def breakdown(self) -> Breakdown:
-        """Split the index among the covariates' curves, and the interaction that remains."""
+    def suggest(self, max_terms: int = 8) -> Suggestion:
+        """Propose up to ``max_terms`` terms, fit the model with them, and test that fit.
+
+        A term is a log, a power, kinks or a step at round numbers, a natural spline, a factor in
+        place of a number, or a product.
+        """
+        most, question = check_count("max_terms", max_terms), self._inputs.question(self._context)
+        analyse = partial(ZetaResults.of, options=self._context.options or self._options)
         with serial_blas():
-            return break_down(self._sample(), self._estimate)
+            return repair(self, question, most, analyse)
+
+    def effects(self, names: str | Sequence[str] | None = None) -> Effects:
+        """Set each coefficient beside its value with the other covariates controlled flexibly.
+
+        ``names`` are coefficients or covariates; by default all but intercepts and fixed effects.
+        For a probability, average marginal effects are compared.
+        """
+        if self.target != "mean":
+            raise ValueError("effects() concerns the coefficients of a mean; use target='mean'")
+        with serial_blas():
+            return find_effects(self._sample(), self._estimate.dependence, names)
 
     def bandwidth_path(self, factors: Sequence[float] | None = None) -> BandwidthPath:
         """Estimate the index again at multiples of the bandwidth, by default from 1/2 to 8."""
@@ -260,8 +318,8 @@ class ZetaResults:
         The default method's estimate can move too, since dependence changes how much noise a
         smoother absorbs.
         """
-        context, options = self._context, self._options
-        if self.smoother not in ("local", "additive", "structured") and context.regressor is None:
+        options, given = self._options, self._context.options or self._options
+        if self.smoother not in ("local", "additive", "structured") and given.regressor is None:
             raise ValueError(
                 f"the {self.smoother} is not kept in saved results; pass cov_type to ZetaTest.fit"
             )
@@ -273,14 +331,14 @@ class ZetaResults:
             widths = {name: width for name, width in pairs if width or name in numeric}
         options = replace(
             options,
-            smoother=options.smoother if context.regressor is None else context.regressor,
+            smoother=given.smoother,
             bandwidth=widths,
             cov_type=cov_type,
             cov_kwds={**(cov_kwds or {}), **keywords},
-            rng=context.rng,
+            rng=given.rng,
         )
         with serial_blas():
-            return ZetaResults.of(self._inputs.question(context), options)
+            return ZetaResults.of(self._inputs.question(self._context), options)
 
     def save(self, fname: str | PathLike[str] | IO[bytes]) -> None:
         """Write the results, with the rows behind them, to a file that runs no code when opened.

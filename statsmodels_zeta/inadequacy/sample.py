@@ -9,12 +9,13 @@ import numpy as np
 from statsmodels_zeta.core.absorption import Within
 from statsmodels_zeta.core.arrays import FloatArray, IntArray, as_ints
 from statsmodels_zeta.core.errors import LimitError
+from statsmodels_zeta.core.projection import orthonormal_basis
 from statsmodels_zeta.core.records import Covariate, MeanFit, Rows
 from statsmodels_zeta.core.ties import find_copies
 from statsmodels_zeta.smoothing.sieve.model_span import ModelSpan
 
 MOST_EXPANDED_ROWS = 30_000_000
-MOST_PARAMETERS = 3000
+PRECISION = 1e-7  # of a Jacobian that comes from differences
 _FEWEST_SPARE_ROWS = 8
 # The arrays of a fit that have an entry for each row, and that repeating a row leaves as they are.
 BY_ROW = (
@@ -139,23 +140,7 @@ class Sample:
     @cached_property
     def basis(self) -> FloatArray:
         """Rows that span the Jacobian's columns, orthonormal under the weights."""
-        columns = np.array(self.jacobian.T, dtype=np.float64, order="C")
-        constant = (columns[:, :2].min(axis=1) == columns[:, :2].max(axis=1)) & (columns[:, 0] != 0)
-        constant[constant] = [np.ptp(column) == 0 for column in columns[constant]]
-        if constant.any():
-            # Years, timestamps and their powers are nearly constant until they are centred.
-            columns -= np.where(constant, 0, columns.mean(axis=1))[:, None]
-        for least in (1e-15, 1e-6):
-            scaled = self.scaled(columns)
-            gram = scaled @ scaled.T
-            size = np.sqrt(np.diag(gram)).clip(min=1e-300)
-            values, vectors = np.linalg.eigh(gram / size / size[:, None])
-            keep = values > least * len(values) * values.max(initial=0)
-            columns = (vectors[:, keep] / np.sqrt(values[keep]) / size[:, None]).T @ columns
-            # A second pass restores the digits that squaring an ill-conditioned matrix loses.
-            if values[keep].min(initial=1) > 1e-4:
-                break
-        return columns
+        return orthonormal_basis(self.jacobian, self.weights, PRECISION).columns.T
 
     @cached_property
     def least_squares_resid(self) -> FloatArray:
@@ -300,11 +285,6 @@ def refitted(fit: MeanFit, region: FloatArray | None) -> MeanFit:
 
 def observations(fit: MeanFit, region: FloatArray | None) -> Sample:
     """Return the sample in which a row of frequency k is repeated k times."""
-    if fit.jacobian.shape[1] > MOST_PARAMETERS:
-        raise LimitError(
-            f"the model has {fit.jacobian.shape[1]} parameters, and the limit is "
-            f"{MOST_PARAMETERS}; absorb fixed effects, as in 'y ~ x | firm + year'"
-        )
     sample = Sample(fit, region)
     if fit.frequencies is None:
         return sample

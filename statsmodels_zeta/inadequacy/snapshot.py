@@ -8,13 +8,16 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from statsmodels_zeta.adapters.fits.extension import Recipe
 from statsmodels_zeta.adapters.rows import Aligner, aligner_of, rows_from
 from statsmodels_zeta.core.arrays import FloatArray, IntArray
 from statsmodels_zeta.core.records import Covariate, MeanFit
 from statsmodels_zeta.inadequacy.analysis import Question
+from statsmodels_zeta.inadequacy.options import Options
 from statsmodels_zeta.inadequacy.sample import BY_ROW, Sample, observations, with_copies
 
-_WORDS = ("response_name", "model_name", "formula", "scale_name", "is_time_series", "notes")
+_WORDS = ("response_name", "model_name", "formula", "scale_name", "param_names", "notes")
+_FLAGS = ("is_time_series", "linear")
 
 
 class Context(NamedTuple):
@@ -23,8 +26,8 @@ class Context(NamedTuple):
     tables: tuple[Any, ...] = ()
     cov_type: str = "auto"
     cov_kwds: Mapping[str, Any] | None = None
-    regressor: Any = None
-    rng: Any = 0
+    options: Options | None = None
+    recipe: Recipe | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,22 +61,29 @@ class Inputs:
     index_values: FloatArray | None = None
     scale_name: str = "response"
     is_time_series: bool = False
+    params: FloatArray | None = None
+    param_names: tuple[str, ...] = ()
+    linear: bool = True
+    allowance: float = 0.0
+    unresolved: float = 0.0
 
     @classmethod
     def of(cls, question: Question) -> "Inputs":
         """Copy what may be shared with the user's fit."""
         fit, rows = question.fit, question.fit.rows
-        arrays = {name: getattr(fit, name) for name in (*BY_ROW, "frequencies")}
+        arrays = {name: getattr(fit, name) for name in (*BY_ROW, "frequencies", "params")}
         arrays["sensitivity"] = None if fit.sensitivity is None else fit.sensitivity()
         copies: Any = {name: None if x is None else np.array(x) for name, x in arrays.items()}
         return cls(
             **copies,
-            **{name: getattr(fit, name) for name in _WORDS},
+            **{name: getattr(fit, name) for name in (*_WORDS, *_FLAGS)},
             covariates=tuple(replace(c, values=c.values.copy()) for c in fit.covariates),
             absorbed=tuple(replace(c, values=c.values.copy()) for c in fit.absorbed),
             region=question.region,
             target=question.target,
             is_chosen=question.is_chosen,
+            allowance=question.allowance,
+            unresolved=question.unresolved,
             labels=rows.labels,
             positions=rows.positions,
             supplied=rows.supplied,
@@ -83,17 +93,17 @@ class Inputs:
     def question(self, context: Context) -> Question:
         """Rebuild the question. Column names are looked up in the context's tables."""
         aligner = Aligner(self.labels, self.positions, self.supplied, context.tables, self.labelled)
-        shared = (*BY_ROW, *_WORDS, "frequencies", "covariates", "absorbed")
+        shared = (*BY_ROW, *_WORDS, *_FLAGS, "frequencies", "covariates", "absorbed")
         fit = MeanFit(
             **{name: getattr(self, name) for name in shared},
-            params=np.zeros(self.jacobian.shape[1]),
-            param_names=(),
+            params=np.zeros(self.jacobian.shape[1]) if self.params is None else self.params,
             rows=rows_from(aligner),
             sensitivity=None if self.sensitivity is None else partial(np.asarray, self.sensitivity),
             cov_type=context.cov_type,
             cov_kwds=context.cov_kwds or {},
         )
-        return Question(fit, self.region, self.target, self.is_chosen)
+        settings = self.target, self.is_chosen, self.allowance, self.unresolved
+        return Question(fit, self.region, *settings, context.recipe)
 
 
 @dataclass(frozen=True, eq=False)

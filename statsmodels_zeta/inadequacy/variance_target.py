@@ -57,6 +57,7 @@ def variance_fit(fit: MeanFit, variance: Any, add_covariates: bool) -> MeanFit:
         params=fitted[: jacobian.shape[1]],
         param_names=("variance",)[: jacobian.shape[1]],
         covariates=covariates,
+        formula=None,
         response_name=f"squared residual of {fit.response_name}",
         model_name="constant variance" if variance is None else "given variance",
         weights=None,

@@ -7,21 +7,16 @@ import pandas as pd
 
 from statsmodels_zeta.core.records import Covariate, MeanFit
 from statsmodels_zeta.dependence.base import Dependence
-from statsmodels_zeta.display.summary import Summary
+from statsmodels_zeta.display.summary import Summary, percent
 from statsmodels_zeta.inadequacy.estimators.distribution import CRITICAL
 from statsmodels_zeta.inadequacy.estimators.estimate import Estimate
 
-
-def percent(share: float) -> str:
-    """Print a share with two digits, or three near 100%."""
-    value = 100 * min(max(share, 0), 1)
-    return f"{value:.0f}%" if 9.95 <= value < 99 or value in (0, 100) else f"{value:.1f}%"
-
-
+_MOST_PARTS = 3
 CLUSTERS_ARE_NOISE = (
     "Differences between the declared groups that the covariates do not predict, such as a level "
     "or a slope of each group's own, count as noise and not as misfit."
 )
+SEARCH_ALLOWED_FOR = "Some terms were chosen on these rows, and the upper limits allow for that."
 _EVIDENCE = {
     "order": "The order of the rows suggests serial dependence, and the figures allow for it.",
     "panel": "The order of the rows within each level of {name} suggests a panel with persistent "
@@ -37,7 +32,7 @@ _BOTH_READINGS = (
 def other_reading(dependence: Dependence, other: Estimate, tolerance: float, both: bool) -> str:
     """Say what suggested a dependence, and what the ``other`` result is, without it."""
     low, high = (other.curve.limit(score) for score in (CRITICAL, -CRITICAL))
-    evidence = _EVIDENCE[dependence.evidence].format(name=getattr(dependence, "name", ""))
+    evidence = _EVIDENCE[dependence.evidence].format(name=dependence.name)
     return (
         f"{evidence}{_BOTH_READINGS * both} If the rows are independent, pass cov_type='iid': "
         f"zeta2 is then {other.index:.3f}, with 95% bounds of {low:.3f} and {high:.3f} "
@@ -101,9 +96,10 @@ def _beside(limit: float, tolerance: float) -> str:
 
 
 def summarise(
-    results: Any, fit: MeanFit, estimate: Estimate, inside: int | None, alpha: float
+    results: Any, fit: MeanFit, parts: pd.DataFrame | None, advice: list[str], alpha: float
 ) -> Summary:
-    """Lay out the summary of ``results``, which used ``fit`` and ``inside`` rows of a region."""
+    """Lay out the summary of ``results``, which used ``fit``, with the largest of its ``parts``."""
+    estimate, region = results._estimate, results._inputs.region
     is_sieve, level = results.method == "debiased", f"{100 * (1 - alpha):g}%"
     facts = [
         ("Dep. Variable", fit.response_name),
@@ -118,7 +114,7 @@ def summarise(
         ("Pearson's eta2", results.eta2),
         ("Relative index", results.relative),
         ("Rows dropped", fit.rows.supplied - results.nobs),
-        *[("Rows in region", inside)] * (inside is not None),
+        *([] if region is None else [("Rows in region", np.count_nonzero(region))]),
     ]
     # The one-sided bounds decide the verdict, so the table shows those and no other limits.
     index = {
@@ -137,8 +133,10 @@ def summarise(
         "so a small one validates the model; pvalue_zero tests H0: zeta2 = 0."
     )
     formula = [f"Formula: {' '.join(fit.formula.split())}"] if fit.formula else []
-    notes = [*formula, key, *estimate.notes, *fit.notes, results.conclusion]
+    notes = [*formula, key, *estimate.notes, *fit.notes, *advice, results.conclusion]
     frames = [pd.DataFrame([index], index=["zeta2"]), smoothed]
+    if parts is not None:
+        frames.insert(1, parts.head(_MOST_PARTS).rename(columns={"zeta2": "part of zeta2"}))
     return Summary("Model Inadequacy Results", facts, frames, notes)
 
 

@@ -7,9 +7,7 @@ import pandas as pd
 from scipy.special import stdtr, stdtrit
 
 from statsmodels_zeta.core.records import MeanFit
-from statsmodels_zeta.dependence.base import Dependence, Independent
-from statsmodels_zeta.dependence.clustered import Clustered
-from statsmodels_zeta.dependence.serial import GroupSum
+from statsmodels_zeta.dependence.base import Dependence
 from statsmodels_zeta.diagnostics.robust.influence import measure_influence
 
 
@@ -22,25 +20,14 @@ class Coefficients:
     dof: float
 
 
-def _small_sample_factor(dependence: Dependence, rows: float, spare: float) -> float:
-    """Return what statsmodels applies by default, less any part that ``long_run`` holds."""
-    if isinstance(dependence, Clustered):
-        return (rows - 1) / spare
-    if isinstance(dependence, GroupSum):
-        periods = len(dependence.periods.times)
-        return (rows - 1) / spare * periods / (periods - 1)
-    is_panel = dependence.cov_type == "hac-panel"
-    return rows / spare if is_panel or isinstance(dependence, Independent) else 1.0
-
-
 def robust_coefficients(fit: MeanFit, dependence: Dependence) -> Coefficients:
     """Return the table, or raise ValueError if the coefficients have no such errors."""
     influence = measure_influence(fit)
     variances = influence.variances(dependence, fit.resid, influence.with_curvature())
     rows = influence.observations
     spare = max(rows - influence.parameter_count(dependence), 1)
-    errors = np.sqrt(_small_sample_factor(dependence, rows, spare) * variances)
-    dof = spare if isinstance(dependence, Independent) else min(dependence.dof, spare)
+    errors = np.sqrt(dependence.small_sample_factor(rows, spare) * variances)
+    dof = spare if dependence.is_independent else min(dependence.dof, spare)
     ratios = fit.params / np.where(errors > 0, errors, np.nan)
     margin = stdtrit(dof, 0.975) * errors
     columns = {"coef": fit.params}

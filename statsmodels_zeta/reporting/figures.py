@@ -8,6 +8,7 @@ from math import ceil
 from typing import Any
 
 from statsmodels_zeta.display.escaping import plot_text
+from statsmodels_zeta.display.plots import shortened
 from statsmodels_zeta.reporting.document import Picture
 
 _PAGE_INCHES = 9.0
@@ -57,8 +58,9 @@ def _draw(
 
 def _shortened(label: str) -> str:
     """Cut the middle out of a label that would leave no room for its panel."""
-    plain, half = label.replace(r"\$", "$"), _LONGEST_LABEL // 2 - 1
-    return label if len(plain) <= _LONGEST_LABEL else plot_text(f"{plain[:half]}…{plain[-half:]}")
+    plain = label.replace(r"\$", "$")
+    is_short = max(map(len, plain.splitlines()), default=0) <= _LONGEST_LABEL
+    return label if is_short else plot_text(shortened(plain, _LONGEST_LABEL))
 
 
 @cache

@@ -1,7 +1,8 @@
 """Run, or take over, the analyses that a report describes."""
 
-from collections.abc import Hashable, Iterator, Mapping, ValuesView
+from collections.abc import Callable, Hashable, Iterator, Mapping, ValuesView
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from statsmodels_zeta.adapters.fits.reading import read_fit
@@ -10,14 +11,16 @@ from statsmodels_zeta.core.compute import serial_blas
 from statsmodels_zeta.core.records import MeanFit
 from statsmodels_zeta.dependence.base import Dependence
 from statsmodels_zeta.dependence.choice import choose_dependence
-from statsmodels_zeta.dependence.serial import Serial
 from statsmodels_zeta.inadequacy.comparison import compare
 from statsmodels_zeta.inadequacy.comparison_results import ComparisonResults
 from statsmodels_zeta.inadequacy.model import ZetaTest
 from statsmodels_zeta.inadequacy.remedies.breakdown import Breakdown
+from statsmodels_zeta.inadequacy.remedies.effects import Effects
+from statsmodels_zeta.inadequacy.remedies.suggestion import Suggestion
 from statsmodels_zeta.inadequacy.results import ZetaResults
 from statsmodels_zeta.reporting.coefficients import Coefficients, robust_coefficients
 
+MOST_EFFECTS = 10
 _MODEL_OPTIONS = ("covariates", "region", "target", "variance", "resid")
 _NOT_KEPT = "Results do not keep their model's coefficients; give report the fit itself for these."
 _SHRUNK = "The coefficients are penalised or unfinished, so sandwich errors give no valid tests."
@@ -25,11 +28,16 @@ _SHRUNK = "The coefficients are penalised or unfinished, so sandwich errors give
 
 @dataclass(frozen=True, eq=False)
 class Finding:
-    """All that is reported of one model. A part that cannot be had is a sentence that says why."""
+    """All that is reported of one model. A part that cannot be had is a sentence that says why.
+
+    In a comparison, only the best model has a remedy and effects.
+    """
 
     results: ZetaResults
     breakdown: Breakdown | str | None
     coefficients: Coefficients | str
+    suggestion: Suggestion | str | None
+    effects: Effects | str | None
 
 
 def _analyse(model: Any, data: Any, options: Mapping[str, Any]) -> ZetaResults:
@@ -67,14 +75,21 @@ def gather(
     }
     # In a comparison, the dependence that one model declares holds for all.
     declared = [fit for fit in fits.values() if comparison is not None and fit.cov_type != "auto"]
-    findings = {}
+    findings: dict[Hashable, Finding] = {}
     for name, each in results.items():
         coefficients: Coefficients | str = _NOT_KEPT
         if fits and AS_IT_STANDS in fits[name].notes:
             coefficients = _SHRUNK
         elif fits:
             coefficients = _coefficients(fits[name], [*declared, fits[name]][0], each, options)
-        findings[name] = Finding(each, _breakdown(each), coefficients)
+        is_told = comparison is None or not findings
+        findings[name] = Finding(
+            each,
+            _attempt(each.breakdown, "The index is not split") if each.covariates[1:] else None,
+            coefficients,
+            _attempt(each.suggest, "No terms are suggested") if is_told else None,
+            _effects(each) if is_told and each.target == "mean" else None,
+        )
     return findings, comparison if len(findings) > 1 else None
 
 
@@ -90,13 +105,20 @@ def _named(models: Any) -> dict[Hashable, Any]:
     return named
 
 
-def _breakdown(results: ZetaResults) -> Breakdown | str | None:
-    if len(results.covariates) < 2:
-        return None
+def _attempt(call: Callable[[], Any], refusal: str) -> Any:
     try:
-        return results.breakdown()
+        return call()
     except ValueError as error:
-        return f"The index is not split by covariate: {error}."
+        return f"{refusal}: {error}."
+
+
+def _effects(results: ZetaResults) -> Effects | str:
+    """Compare the coefficients of the first few covariates, as each costs two analyses."""
+    names = results.covariates
+    if len(names) <= MOST_EFFECTS:
+        return _attempt(results.effects, "They are not compared")
+    own = [n for n in results._inputs.param_names if n.partition("[")[0] in names][:MOST_EFFECTS]
+    return _attempt(partial(results.effects, own), "They are not compared")
 
 
 def _coefficients(
@@ -122,9 +144,5 @@ def _dependence(fit: MeanFit, results: ZetaResults, options: Mapping[str, Any]) 
         return dependence
     if dependence.evidence in ("panel", "ties"):
         keywords["groups"] = [sample.for_user(way.codes) for way in dependence.partitions[:2]]
-    lags = getattr(dependence, "periods", dependence)
-    if results.block_length is not None:
-        keywords["block_length"] = results.block_length
-    elif isinstance(lags, Serial):
-        keywords["maxlags"] = lags.length - 1
+    keywords |= dependence.length_options
     return choose_dependence(fit, results.cov_type, keywords)

@@ -4,7 +4,9 @@ from collections.abc import Iterator, Sequence
 from math import isnan
 
 from statsmodels_zeta import __version__
-from statsmodels_zeta.dependence.base import Dependence, Independent
+from statsmodels_zeta.dependence.base import Dependence
+from statsmodels_zeta.inadequacy.remedies.effects import Effects
+from statsmodels_zeta.inadequacy.remedies.suggestion import Suggestion
 from statsmodels_zeta.inadequacy.results import ZetaResults
 from statsmodels_zeta.reporting.coefficients import Coefficients
 from statsmodels_zeta.reporting.document import Block, Heading, Paragraph
@@ -21,23 +23,23 @@ _COMPARED = (
     "index have Wald intervals, from the paired difference of the rows' influence values."
 )
 _PROFILES = (
-    "Plots of the misfit, and its split by covariate, come from separate series fits "
+    "Plots of the misfit, and its split by curve and by pair, come from separate series fits "
     "to the residuals."
 )
 _SCALES = {
     "Pearson": "Residuals are Pearson's: each is divided by the root of the variance function.",
     "exceedance": "A residual is τ, less 1 if the row is at most its fitted τ-quantile.",
 }
-_VARIANCES = {
-    "HAC": "Variances allow for serial dependence, after Newey and West (1987)",
-    "hac-panel": "Units were taken as independent, and variances allow for serial dependence "
-    "within each, after Newey and West (1987)",
-    "hac-groupsum": "Variances allow for any dependence within a period and for serial dependence "
-    "between periods, after Driscoll and Kraay (1998)",
-    "block": "Variances allow for serial dependence through the moving blocks of Künsch (1989)",
-    "cluster": "Variances allow for any dependence within a cluster, after Liang and Zeger (1986)",
-    "spatial": "Variances allow for dependence between nearby rows, after Conley (1999)",
-}
+_SUGGESTED = (
+    "Terms were chosen stepwise among logs, squares, kinks, steps, natural splines, factors and "
+    "products, at critical values that favour plain terms, and kept if they predicted held-out "
+    "rows better. The new model's upper limits allow for that search."
+)
+_FLEXIBLE = (
+    "Flexible coefficients are the partially linear estimates of Robinson (1988), on a sieve "
+    "chosen for both the regressor and the response, after Belloni, Chernozhukov and Hansen "
+    "(2014). A shift's error comes from the difference of the two influence values."
+)
 
 
 def methods(findings: Sequence[Finding], is_comparison: bool) -> Iterator[Block]:
@@ -49,7 +51,9 @@ def methods(findings: Sequence[Finding], is_comparison: bool) -> Iterator[Block]
         *(" ".join(_estimator(each, is_comparison)) for each in results),
         *(" ".join(_setting(each)) for each in results),
         *[_COMPARED] * is_comparison,
-        *(_dependence(each._estimate.dependence) for each in results),
+        *(each._estimate.dependence.explanation for each in results),
+        *(_SUGGESTED for f in findings if isinstance(f.suggestion, Suggestion)),
+        *(_FLEXIBLE for f in findings if isinstance(f.effects, Effects)),
         *(_sandwich(table.dependence, results[0].target) for table in tables),
         f"{_PROFILES} All was computed with statsmodels_zeta {__version__}.",
     ]
@@ -146,27 +150,8 @@ def _setting(results: ZetaResults) -> Iterator[str]:
     yield from (*results._estimate.notes, *results._reading.notes)
 
 
-def _dependence(dependence: Dependence) -> str:
-    if isinstance(dependence, Independent):
-        return "Rows were treated as independent, with variances that may differ."
-    text = f"{_VARIANCES[dependence.cov_type]}: {dependence.description}."
-    lags = getattr(dependence, "periods", dependence)
-    if getattr(lags, "lag_weights", None) is not None:
-        text += " The lags were weighted by the kernel that was given, not by Bartlett's."
-    if not getattr(lags, "declared", True):
-        text += (
-            " That length was chosen from the data, starting from the rule of Patton, Politis and "
-            "White (2009)."
-        )
-    if getattr(dependence, "second", None) is not None:
-        text += " The two ways were combined as in Cameron, Gelbach and Miller (2011)."
-    return text
-
-
 def _sandwich(dependence: Dependence, target: str) -> str:
-    kind = (
-        "with the HC1 factor" if isinstance(dependence, Independent) else "for the same dependence"
-    )
+    kind = "with the HC1 factor" if dependence.is_independent else "for the same dependence"
     text = (
         f"The coefficients' robust errors are sandwich errors (White, 1980) {kind}. They do not "
         "assume that the model is right: a wrong model's coefficients estimate its best "
@@ -175,4 +160,4 @@ def _sandwich(dependence: Dependence, target: str) -> str:
     )
     if target == "mean":
         return text
-    return f"The coefficients are those of the mean. {_dependence(dependence)} {text}"
+    return f"The coefficients are those of the mean. {dependence.explanation} {text}"

@@ -3,6 +3,9 @@
 import re
 
 _SOURCES = {
+    ("Belloni, Chernozhukov and Hansen", 2014): "Belloni, A., Chernozhukov, V. and Hansen, C. "
+    "(2014). Inference on treatment effects after selection among high-dimensional controls. "
+    "Review of Economic Studies 81, 608–650.",
     ("Buja et al.", 2019): "Buja, A. et al. (2019). Models as approximations I: consequences "
     "illustrated with linear regression. Statistical Science 34, 523–544.",
     ("Cameron, Gelbach and Miller", 2011): "Cameron, A. C., Gelbach, J. B. and Miller, D. L. "
@@ -17,7 +20,7 @@ _SOURCES = {
     "80, 549–560.",
     ("El Ghouch, Genton and Bouezmarni", 2013): "El Ghouch, A., Genton, M. G. and Bouezmarni, T. "
     "(2013). Measuring the discrepancy of a parametric model via local polynomial smoothing. "
-    "Scandinavian Journal of Statistics. doi:10.1111/j.1467-9469.2012.00821.x.",
+    "Scandinavian Journal of Statistics 40, 455–470. doi:10.1111/j.1467-9469.2012.00821.x.",
     ("Fan and Gijbels", 1996): "Fan, J. and Gijbels, I. (1996). Local Polynomial Modelling and Its "
     "Applications. Chapman & Hall, London.",
     ("Hong and White", 1995): "Hong, Y. and White, H. (1995). Consistent specification testing via "
@@ -37,6 +40,8 @@ _SOURCES = {
     ("Patton, Politis and White", 2009): "Patton, A., Politis, D. N. and White, H. (2009). "
     "Correction to “Automatic block-length selection for the dependent bootstrap”. Econometric "
     "Reviews 28, 372–375.",
+    ("Robinson", 1988): "Robinson, P. M. (1988). Root-N-consistent semiparametric regression. "
+    "Econometrica 56, 931–954.",
     ("White", 1980): "White, H. (1980). A heteroskedasticity-consistent covariance matrix "
     "estimator and a direct test for heteroskedasticity. Econometrica 48, 817–838.",
     ("White", 1981): "White, H. (1981). Consequences and detection of misspecified nonlinear "

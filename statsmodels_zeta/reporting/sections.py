@@ -4,21 +4,22 @@ from collections.abc import Hashable, Iterator, Mapping
 from functools import partial
 from math import isnan
 
-from statsmodels_zeta.adapters.columns import listed
+import pandas as pd
+
+from statsmodels_zeta.display.summary import percent
 from statsmodels_zeta.inadequacy.comparison_results import ComparisonResults
 from statsmodels_zeta.inadequacy.remedies.breakdown import Breakdown
-from statsmodels_zeta.inadequacy.results import ZetaResults
 from statsmodels_zeta.reporting.coefficients import Coefficients
 from statsmodels_zeta.reporting.document import Block, Heading, Paragraph, Table
 from statsmodels_zeta.reporting.figures import picture
-from statsmodels_zeta.reporting.findings import Finding
+from statsmodels_zeta.reporting.findings import MOST_EFFECTS, Finding
 from statsmodels_zeta.reporting.methods import methods
 
 Findings = Mapping[Hashable, Finding]
 
 _MOST_PANELS = 6
 _MOST_CURVES = 9
-_MOST_DUMMIES = 15
+_MOST_DUMMIES = _MOST_PARTS = 15
 
 
 def compose(findings: Findings, comparison: ComparisonResults | None) -> list[Block]:
@@ -28,7 +29,9 @@ def compose(findings: Findings, comparison: ComparisonResults | None) -> list[Bl
         *_index(findings),
         *(() if comparison is None else _comparison(comparison)),
         *_misfit(findings),
+        *_remedies(findings),
         *_coefficients(findings),
+        *_effects(findings),
         *methods(list(findings.values()), comparison is not None),
     ]
 
@@ -54,6 +57,10 @@ def _verdict(findings: Findings, comparison: ComparisonResults | None) -> Iterat
     for name, each in results.items():
         text = each.conclusion if len(results) == 1 else f"{name}. {each.conclusion}"
         yield Paragraph(text, each.verdict if comparison is None else "")
+    if len(results) == 1:
+        (finding,) = findings.values()
+        story = (finding.breakdown, finding.suggestion, finding.effects)
+        yield Paragraph(" ".join(part.conclusion for part in story if hasattr(part, "conclusion")))  # type: ignore[union-attr]
     if comparison is None and len(results) > 1:
         yield Paragraph("Each model was analysed by itself, so they are not ranked.")
     rows = [["", "Estimator", "Formula or response", "Rows"]]
@@ -133,39 +140,83 @@ def _misfit(findings: Findings) -> Iterator[Block]:
     for place, (name, finding) in enumerate(findings.items(), 1):
         if len(findings) > 1:
             yield Heading(str(name), 2)
-        results, breakdown, names = finding.results, finding.breakdown, finding.results.covariates
-        if isinstance(breakdown, Breakdown):
-            yield from _breakdown(breakdown)
-            # A part without error belongs to a factor that the model fits level by level.
-            errors = breakdown.bse.iloc[:-1]
-            names = list(errors.index[errors > 0]) or names
+        results, breakdown = finding.results, finding.breakdown
+        if isinstance(breakdown, str):
+            yield Paragraph(breakdown)
+            continue
+        if breakdown is None:
+            yield Paragraph(f"Any misfit lies along {results.covariates[0]}, the only covariate.")
         else:
-            yield Paragraph(breakdown or f"Any misfit lies along {names[0]}, the only covariate.")
-        shown = names[:_MOST_PANELS]
-        caption = _misfit_caption(results, shown)
-        yield picture(f"misfit-{place}", caption, partial(results.plot, shown), len(shown))
+            yield from _breakdown(breakdown)
+        yield from map(Paragraph, results._advice())
+        shown = results._leading_names()[:_MOST_PANELS]
+        if shown:
+            caption = (
+                f"The misfit in {', '.join(shown)}, each net of the others, with pointwise 95% "
+                "limits and binned means. Above zero, or in red, the model predicts too little."
+            )
+            yield picture(f"misfit-{place}", caption, results.plot, len(shown))
 
 
 def _breakdown(breakdown: Breakdown) -> Iterator[Block]:
     yield Paragraph(breakdown.conclusion)
-    rows = [["Covariate", "Part of ζ²", "Std. err."]]
-    for name, part, error in zip(
-        breakdown.parts.index, breakdown.parts, breakdown.bse, strict=True
-    ):
-        rows.append([name, _number(part), _number(error)])
+    table = breakdown.summary_frame()
+    shown = pd.concat([table.iloc[:-1].head(_MOST_PARTS), table.tail(1)])
+    rows = [["Covariate or pair", "Part of ζ²", "Std. err.", "Share"]]
+    for name, part, error, share in shown.itertuples():
+        rows.append([name, _number(part), _number(error), percent(share)])
+    left = len(table) - len(shown)
     yield Table(
         rows,
-        "What a free curve in each covariate would remove, the most useful first. The parts add up "
-        "to the index, and their errors are approximate.",
+        "What a free curve in each covariate would remove, and then the interaction of a pair. The "
+        "parts add up to the index, and their errors are approximate."
+        + f" {left} smaller ones are not shown."
+        * bool(left),
     )
 
 
-def _misfit_caption(results: ZetaResults, shown: list[str]) -> str:
-    left = [name for name in results.covariates if name not in shown]
-    return (
-        f"The mean residual against {', '.join(shown)}, with pointwise 95% limits. Where it is "
-        "above zero, the model predicts too little." + f" Not shown: {listed(left)}." * bool(left)
-    )
+def _remedies(findings: Findings) -> Iterator[Block]:
+    yield Heading("What to change")
+    for name, finding in findings.items():
+        if (found := finding.suggestion) is None:
+            continue
+        if len(findings) > 1:
+            yield Heading(str(name), 2)
+        yield Paragraph(found if isinstance(found, str) else found.conclusion)
+        if not isinstance(found, str) and found.terms:
+            rows = [["Term", "Parameters", "Gain", "Cumulative"]]
+            for term, _, size, gain, total in found.table.itertuples():
+                rows.append([term, str(size), _number(gain), _number(total)])
+            yield Table(
+                rows,
+                "A gain is the fall in the squared error of held-out rows, as a share of the "
+                "original model's.",
+            )
+            yield from [Paragraph(f"The new formula: {found.formula}")] * bool(found.formula)
+
+
+def _effects(findings: Findings) -> Iterator[Block]:
+    told = {name: f.effects for name, f in findings.items() if f.effects is not None}
+    yield from [Heading("Does the misfit move the coefficients?")] * bool(told)
+    for name, found in told.items():
+        if len(findings) > 1:
+            yield Heading(str(name), 2)
+        yield Paragraph(found if isinstance(found, str) else found.conclusion)
+        if isinstance(found, str) or found.estimates.empty:
+            continue
+        rows = [["Term", "Model", "Flexible", "95% interval", "Shift", "p-value"]]
+        for term, row in found.summary_frame().iterrows():
+            values = [_number(row[column], "#.3g") for column in ("model", "flexible", "shift")]
+            interval = _interval(row.ci_lower, row.ci_upper, "#.3g")
+            rows.append([str(term), *values[:2], interval, values[2], _pvalue(row.pvalue)])
+        is_part = len(findings[name].results.covariates) > MOST_EFFECTS
+        notes = [
+            "The flexible value keeps a regressor as the model has it, and lets the mean be any "
+            "smooth function of the other covariates. The p-value is of H0: the shift is 0.",
+            *found.notes,
+            *["Only the first terms are compared; effects() gives any other."] * is_part,
+        ]
+        yield Table(rows, " ".join(notes))
 
 
 def _coefficients(findings: Findings) -> Iterator[Block]:

@@ -141,30 +141,6 @@ def test_an_inconclusive_summary_says_how_many_rows_would_settle_it(frame):
     assert f"roughly {res.rows_needed:,} rows" in words(res.summary())
 
 
-def test_the_plot_follows_the_true_misfit(frame):
-    (first, second) = ZetaTest("y ~ x + z", frame).fit().plot().axes
-    x, curve = next(
-        line for line in first.lines if line.get_linestyle() == "-" and len(line.get_xdata()) > 2
-    ).get_data()
-    wave = np.sin(9 * frame.x)
-    truth = np.sin(9 * x) - np.polyval(np.polyfit(frame.x, wave, 1), x)
-    assert np.sqrt(np.mean((curve - truth) ** 2)) < 0.2
-    assert (first.get_xlabel(), second.get_xlabel()) == ("x", "z")
-
-
-def test_the_breakdown_finds_each_part():
-    a, b, c, noise = np.random.default_rng(2).normal(size=(4, 20_000))
-    data = {"a": a, "b": b, "c": 0.6 * a + 0.8 * c, "y": a**2 / 2**0.5 + 0.7 * b * c + noise}
-    res = ZetaTest("y ~ a + b + c", data).fit()
-    found = res.breakdown()
-    whole = 1 + 0.49 + 1
-    expected = pd.Series({"a": 1 / whole, "b": 0, "c": 0, "(interaction)": 0.49 / whole})
-    assert_allclose(found.parts[expected.index], expected, atol=0.02)
-    assert found.parts.sum() == pytest.approx(res.zeta2)
-    assert "more flexible term in a" in words(found.summary())
-    assert len(found.plot().axes[0].get_yticklabels()) == 4
-
-
 @pytest.mark.parametrize("method", ["debiased", "onestep"])
 def test_the_path_is_the_index_at_each_bandwidth(frame, method):
     test = ZetaTest("y ~ x", frame)

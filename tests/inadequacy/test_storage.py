@@ -83,7 +83,7 @@ def test_loaded_and_unpickled_results_are_whole(frame, options):
         assert_same(copy, res)
         assert_series_equal(copy.breakdown().parts, res.breakdown().parts)
         assert copy.get_robustcov_results("iid").zeta2 == res.get_robustcov_results("iid").zeta2
-    assert len(copy.plot().axes) == 2
+    assert [panel.get_xlabel() for panel in copy.plot().axes] == ["x"]
 
 
 def test_columns_that_the_model_did_not_use_are_not_written(frame, tmp_path):

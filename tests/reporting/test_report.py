@@ -12,6 +12,7 @@ from sklearn.neighbors import KNeighborsRegressor
 from statsmodels.iolib.summary2 import summary_col
 
 import statsmodels_zeta as smz
+from statsmodels_zeta.display.escaping import markdown_text
 
 LINE, CURVE = "y ~ x + z", "y ~ x + z + I(z**2)"
 
@@ -23,7 +24,8 @@ def cells(text, label):
 
 
 def robust_error(text, term):
-    return [float(row[-4]) for row in cells(text, term) if len(row) > 2]
+    section = text.split("## Coefficients")[1].split("\n## ")[0]
+    return [float(row[-4]) for row in cells(section, term)]
 
 
 def test_one_fit_reports_the_figures_of_its_own_test(data):
@@ -36,6 +38,21 @@ def test_one_fit_reports_the_figures_of_its_own_test(data):
     assert (error, bound) == (f"{results.bse:.3f}", f"{results.upper_bound():.3f}")
     assert interval == "{:.3f} to {:.3f}".format(*results.conf_int())
     assert "ζ² ≥ 0.2" in text
+
+
+def test_a_report_tells_the_remedy_and_what_happens_to_the_coefficients(data):
+    res = smz.ZetaTest(LINE, data).fit(cov_type="iid")
+    better, effects = res.suggest(), res.effects()
+    for document in (smz.report(LINE, data, cov_type="iid"), smz.report(res)):
+        text = document.to_markdown()
+        verdict = text.split("## The index")[0]
+        assert better.conclusion in verdict
+        assert effects.conclusion in verdict
+        assert markdown_text(better.formula) in text
+        assert (
+            cells(text, markdown_text(better.terms[0]))[0][1] == f"{better.table.gain.iloc[0]:.3f}"
+        )
+        assert cells(text, "x")[-1][1] == f"{effects.summary_frame().flexible['x']:#.3g}"
 
 
 def test_several_fits_are_ranked_as_compare_ranks_them(data):

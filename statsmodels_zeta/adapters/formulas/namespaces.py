@@ -4,18 +4,58 @@ import contextlib
 import os
 import sys
 from collections import ChainMap
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import wraps
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import numpy as np
+from patsy import EvalEnvironment
+
+from statsmodels_zeta.core.checks import check_count
+
+EvalEnv = int | Mapping[str, Any] | EvalEnvironment
+Function = TypeVar("Function", bound=Callable[..., Any])
 
 _PACKAGE = str(Path(__file__).parents[2]) + os.sep
+_NAMES: ContextVar[Mapping[str, Any] | None] = ContextVar("names", default=None)
 
 
 def caller_namespace() -> Mapping[str, Any]:
-    """Return the variables of the nearest caller outside this package, and NumPy as ``np``."""
-    frame = sys._getframe()
-    while frame.f_back and frame.f_code.co_filename.startswith((_PACKAGE, contextlib.__file__)):
-        frame = frame.f_back
-    return ChainMap(dict(frame.f_locals), frame.f_globals, {"np": np})
+    """Return the variables that the entry point under way was given, and NumPy as ``np``."""
+    if (names := _NAMES.get()) is None:
+        frame = sys._getframe()
+        while frame.f_back and frame.f_code.co_filename.startswith((_PACKAGE, contextlib.__file__)):
+            frame = frame.f_back
+        names = ChainMap(dict(frame.f_locals), frame.f_globals)
+    return ChainMap(names, {"np": np})  # type: ignore[arg-type]
+
+
+@contextmanager
+def using_names(names: Mapping[str, Any]) -> Iterator[None]:
+    """Let the formulas that are read inside the block see ``names``."""
+    token = _NAMES.set(names)
+    try:
+        yield
+    finally:
+        _NAMES.reset(token)
+
+
+def reads_formulas(function: Function) -> Function:
+    """Serve a public function's keyword ``eval_env``, which is as in statsmodels.
+
+    A number counts stack frames up from the caller. A mapping gives the variables themselves.
+    """
+
+    @wraps(function)
+    def with_names(*args: Any, **keywords: Any) -> Any:
+        names = keywords.get("eval_env", 0)
+        if not isinstance(names, Mapping | EvalEnvironment):
+            frame = sys._getframe(1 + check_count("eval_env", names, 0))
+            names = ChainMap(dict(frame.f_locals), frame.f_globals)
+        with using_names(names.namespace if isinstance(names, EvalEnvironment) else names):
+            return function(*args, **keywords)
+
+    return cast(Function, with_names)

@@ -8,11 +8,15 @@ import numpy as np
 from statsmodels_zeta.core.arrays import FloatArray, as_ints
 from statsmodels_zeta.dependence.base import Dependence
 from statsmodels_zeta.dependence.choice import choose_dependence, is_undeclared
-from statsmodels_zeta.dependence.evidence import cautious_reading, with_long_blocks
+from statsmodels_zeta.dependence.evidence import cautious_reading
 from statsmodels_zeta.inadequacy.estimators import bandwidths, scope
 from statsmodels_zeta.inadequacy.estimators.cells import CellSearch, search_cells
 from statsmodels_zeta.inadequacy.estimators.cross_fit import cross_fit
-from statsmodels_zeta.inadequacy.estimators.departures import list_departures, with_waves
+from statsmodels_zeta.inadequacy.estimators.departures import (
+    MOST_COVARIATES,
+    list_departures,
+    with_waves,
+)
 from statsmodels_zeta.inadequacy.estimators.distribution import (
     CRITICAL,
     NO_EVIDENCE,
@@ -20,7 +24,11 @@ from statsmodels_zeta.inadequacy.estimators.distribution import (
     ScoreCurve,
 )
 from statsmodels_zeta.inadequacy.estimators.estimate import Estimate
-from statsmodels_zeta.inadequacy.estimators.limits import as_given, sampling_distribution
+from statsmodels_zeta.inadequacy.estimators.limits import (
+    as_given,
+    sampling_distribution,
+    unresolved_misfit,
+)
 from statsmodels_zeta.inadequacy.estimators.resolution import (
     Search,
     fit_at,
@@ -58,6 +66,7 @@ def estimate_debiased(
         terms=round(found.fit.leverages.sum()),
         notes=scope.notes(found, cells, options, found.departures.sample is not sample),
         caveat=scope.caveat(found, cells),
+        unresolved=unresolved_misfit(max(split.index, 0.0), split, found),
     )
 
 
@@ -79,9 +88,18 @@ def search_misfit(
     return found, search_cells(found, dependence), dependence
 
 
+def _rows_needed(sample: Sample, fixed: int = 0) -> int:
+    return 4 * (len(sample.fit.covariates) + fixed) // 3 + 1
+
+
+def has_enough_rows(sample: Sample) -> bool:
+    """Whether the sieve can search the sample's covariates."""
+    return len(sample.fit.covariates) <= MOST_COVARIATES and sample.spare >= _rows_needed(sample)
+
+
 def _check_rows(sample: Sample, fixed: int) -> None:
     count = len(sample.fit.covariates)
-    if sample.spare < (needed := 4 * (count + fixed) // 3 + 1):
+    if sample.spare < (needed := _rows_needed(sample, fixed)):
         raise ValueError(
             f"too few rows: {sample.count} leave {sample.spare} beyond the model's parameters, and "
             f"the {count} covariates need at least {needed}; use more data, or name fewer with "
@@ -95,7 +113,7 @@ def _read_dependence(sample: Sample, options: Options, noise: FloatArray) -> Dep
         dependence = cautious_reading(sample.fit, dependence, noise)
     if (units := sample.units) is not None:
         dependence = dependence.with_units(units)
-    return with_long_blocks(dependence)
+    return dependence.with_long_blocks()
 
 
 def _beside_regressor(

@@ -61,6 +61,11 @@ class ScoreCurve:
         above = np.minimum(own, np.maximum(others, 0)) if both_sides else own
         return ScoreCurve(indices, np.where(own > 0, above, np.maximum(own, np.minimum(others, 0))))
 
+    def raised(self, allowance: float) -> "ScoreCurve":
+        """Add an allowance to −log(1 − ζ²) in the upper limits."""
+        higher = 1 - (1 - self.indices) * np.exp(-allowance)
+        return self.widened(ScoreCurve(higher, self.scores))
+
     def rows_factor(self, estimate: float, tolerance: float) -> float | None:
         """Return how many times the rows would settle an inconclusive verdict, if any would."""
         if self.verdict(tolerance) != "inconclusive" or estimate == tolerance:

@@ -1,6 +1,7 @@
 """What every estimator of the index returns."""
 
 from dataclasses import dataclass
+from math import inf, sqrt
 
 from statsmodels_zeta.core.arrays import FloatArray
 from statsmodels_zeta.dependence.base import Dependence
@@ -32,6 +33,8 @@ class Estimate:
     notes : tuple of str
     caveat : str
         What the conclusion must add to be true.
+    unresolved : float
+        The misfit that may be finer than the sieve, as a share of the noise.
     """
 
     index: float
@@ -47,3 +50,9 @@ class Estimate:
     terms: int | None
     notes: tuple[str, ...]
     caveat: str = ""
+    unresolved: float = 0.0
+
+    @property
+    def noise_of_a_term(self) -> float:
+        """The share of the noise that one fitted term takes up: 1/n in the simplest case."""
+        return max(sqrt(self.null_variance / (2 * (self.terms or inf))), 1 / len(self.misfit))

@@ -16,7 +16,6 @@ from statsmodels_zeta.dependence.correlation import (
     Operator,
     correlated,
     fit_correlation,
-    pattern_of,
 )
 from statsmodels_zeta.inadequacy.sample import Sample
 from statsmodels_zeta.smoothing.sieve.model_span import ModelSpan
@@ -230,7 +229,7 @@ def _correlated_share(
     """Return a working correlation Γ, ΓR, and the noise that other rows put into the estimate."""
     basis, count = sample.span.basis, sample.count
     rest = fit.sieve.resid - fit.fitted
-    if correlation is None and (pattern := pattern_of(dependence, sample.used, basis)) is not None:
+    if correlation is None and (pattern := dependence.pattern(sample.used, basis)) is not None:
         is_exact = len(probes) == len(fit.terms)
         directions = np.vstack([basis, fit.functions(fit.smoother_root) if is_exact else probes])
         correlation = fit_correlation(pattern, rest, directions, is_exact, count)[0]

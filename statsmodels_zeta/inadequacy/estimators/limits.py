@@ -92,11 +92,17 @@ def sampling_distribution(
 def _long_run(scores: FloatArray, dependence: Dependence) -> FloatArray:
     """Return the covariance of the scores' sums. In a panel it is at least that between units."""
     covariance, units = dependence.long_run(scores.T), dependence.partitions[0].codes
-    if units is None or isinstance(dependence, Clustered):
+    if units is None or dependence.ways:
         return covariance
     # A few lags miss what persists within a unit, as misfit does.
     by_unit = Clustered(codes=units).long_run(scores.T)
     return max(covariance, by_unit, key=lambda each: each[0, 0] + each[1, 1])
+
+
+def unresolved_misfit(index: float, split: Split, search: Search) -> float:
+    """Return the misfit that may be finer than the sieve, as a share of the noise."""
+    finer = max(search.frontier, 0) / (1 - min(max(search.split.index, 0), 1 - 1e-15))
+    return min(finer + sqrt(split.variance), tuning.UNRESOLVED_SHARE * index / (1 - index + 1e-300))
 
 
 def _allowance(split: Split, search: Search, sample: Sample) -> float:
@@ -105,8 +111,7 @@ def _allowance(split: Split, search: Search, sample: Sample) -> float:
     # What was put down to noise at rows that pull the model's fit may as well be misfit.
     generous = centre + max(split.spilled, 0) * (1 - centre)
     index = max(generous, 0)
-    finer = max(search.frontier, 0) / (1 - min(max(search.split.index, 0), 1 - 1e-15))
-    unresolved = min(finer + sqrt(split.variance), tuning.UNRESOLVED_SHARE * index / (1 - index))
+    unresolved = unresolved_misfit(index, split, search)
     squares = sample.inside(split.misfit) ** 2
     far = np.zeros(len(squares))
     for covariate in sample.fit.covariates:

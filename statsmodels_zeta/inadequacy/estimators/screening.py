@@ -42,7 +42,7 @@ def screen(
         return Screening(np.zeros(0, bool), 0.0, [])
     rows = departures.sample.spare / split.design_effect
     sums, variances = sieve.design.scores(catalogue.terms, sieve.resid - split.misfit, split.errors)
-    variances *= _design_effects(departures, split, dependence)[catalogue.family]
+    variances *= design_effects(departures, split, dependence)[catalogue.family]
     squares = sums**2 / np.maximum(variances, 1e-300)
     step = (2 * np.log2(catalogue.position)).astype(np.int64)
     shape = len(catalogue.families), step.max() + 1
@@ -76,7 +76,7 @@ def screen(
     return Screening(found.ravel()[block], float(overlooked / rows), doubts)
 
 
-def _design_effects(departures: Departures, split: Split, dependence: Dependence) -> FloatArray:
+def design_effects(departures: Departures, split: Split, dependence: Dependence) -> FloatArray:
     """Return how far dependence inflates each family's scores: as far as along any of its axes."""
     families = departures.catalogue.families
     if dependence.partitions[0].codes is None and split.correlation is None:

@@ -14,10 +14,7 @@ from uuid import uuid4
 import numpy as np
 
 from statsmodels_zeta.core.records import Covariate
-from statsmodels_zeta.dependence.base import Independent
-from statsmodels_zeta.dependence.clustered import Clustered
-from statsmodels_zeta.dependence.serial import GroupSum, Serial
-from statsmodels_zeta.dependence.spatial import Spatial
+from statsmodels_zeta.dependence.base import KINDS
 from statsmodels_zeta.inadequacy.estimators.distribution import ScoreCurve
 from statsmodels_zeta.inadequacy.estimators.estimate import Estimate
 from statsmodels_zeta.inadequacy.options import Options
@@ -28,12 +25,8 @@ from statsmodels_zeta.inadequacy.storage.encoding import decode, encode
 FORMAT, VERSION = "statsmodels_zeta.ZetaResults", 2
 File = str | os.PathLike[str] | IO[bytes]
 
-_RECORDS = {
-    record.__name__: record
-    for record in (
-        *(Inputs, Covariate, Options, Reading, Estimate, ScoreCurve),
-        *(Independent, Serial, GroupSum, Clustered, Spatial),
-    )
+_RECORDS: dict[str, Any] = {
+    r.__name__: r for r in (Inputs, Covariate, Options, Reading, Estimate, ScoreCurve)
 }
 
 
@@ -96,9 +89,9 @@ def load_parts(file: File) -> Parts:
 def _parts(header: dict[str, Any], arrays: Any) -> Parts:
     if header["version"] == 1:
         return Parts(
-            *version1.migrate(*decode(header["parts"], arrays, _RECORDS | version1.RECORDS))
+            *version1.migrate(*decode(header["parts"], arrays, _RECORDS | KINDS | version1.RECORDS))
         )
-    return Parts(*decode(header["parts"], arrays, _RECORDS))
+    return Parts(*decode(header["parts"], arrays, _RECORDS | KINDS))
 
 
 def _checked(parts: Parts) -> Parts:
