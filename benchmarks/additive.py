@@ -113,7 +113,9 @@ def one_run(design, rng):
     figures = [np.mean((result.fittedvalues - truth.sum(axis=1)) ** 2), result.edf.sum()]
     for kind, target in [("components", centred), ("slopes", slopes)]:
         bands = result.bands(kind)
-        lower, upper = (bands.xs(end, axis=1, level=1).to_numpy() for end in ("lower", "upper"))
+        lower, upper = (
+            bands.xs(end, axis=1, level=1).to_numpy() for end in ("ci_lower", "ci_upper")
+        )
         figures.extend(((lower <= target) & (target <= upper)).mean(axis=0, where=interior))
     return figures
 

@@ -14,17 +14,22 @@ from statsmodels_zeta.core.records import Rows
 PANDAS = (pd.Series, pd.DataFrame)
 
 
+def is_table(data: Any) -> bool:
+    """Whether :func:`as_table` can read ``data``."""
+    has_fields = bool(getattr(getattr(data, "dtype", None), "names", None))
+    is_pandas = isinstance(data, pd.DataFrame | pd.Series)
+    return is_pandas or isinstance(data, Mapping) or has_fields or hasattr(data, "to_pandas")
+
+
 def as_table(data: Any) -> Any:
     """Return ``data`` as a DataFrame or a mapping of columns."""
     if data is None or isinstance(data, pd.DataFrame | Mapping):
         return data
-    if hasattr(data, "to_pandas"):
-        return as_table(data.to_pandas())
-    if isinstance(data, pd.Series) or getattr(getattr(data, "dtype", None), "names", None):
-        return pd.DataFrame(data)
-    raise TypeError(
-        f"data must be a DataFrame or a dict of columns, received {type(data).__name__}"
-    )
+    if not is_table(data):
+        raise TypeError(
+            f"data must be a DataFrame or a dict of columns, received {type(data).__name__}"
+        )
+    return as_table(data.to_pandas()) if hasattr(data, "to_pandas") else pd.DataFrame(data)
 
 
 def find_column(table: Any, name: Hashable) -> Any:

@@ -41,7 +41,7 @@ def complex_step(function: Function, params: FloatArray) -> FloatArray | None:
     return None
 
 
-class _Trial(NamedTuple):
+class _Slopes(NamedTuple):
     slope: FloatArray
     errors: FloatArray  # by row
     error: float
@@ -83,16 +83,16 @@ class _Section:
                 break
         return slope
 
-    def _trial(self, step: float) -> _Trial:
+    def _trial(self, step: float) -> _Slopes:
         (wide, wide_bend), (narrow, narrow_bend) = self.central(step), self.central(step / 2)
         rounding, bend = 2 * self.noise / step, np.abs(narrow_bend).max()
         errors, size = np.abs(wide - narrow) + rounding, np.abs(narrow).max()
         # A large bend that does not shrink with the step means that it jumps over a feature.
         jumped = bend > max(0.7 * np.abs(wide_bend).max(), 0.1 * size * step, 1e4 * self.noise)
         error = np.inf if jumped or np.isnan(errors).any() else errors.max()
-        return _Trial((4 * narrow - wide) / 3, errors, error, size, step)
+        return _Slopes((4 * narrow - wide) / 3, errors, error, size, step)
 
-    def _walk(self, best: _Trial, ratio: float) -> _Trial:
+    def _walk(self, best: _Slopes, ratio: float) -> _Slopes:
         """Scale the step for as long as the error falls."""
         step = best.step
         for _ in range(_MOST_STEPS):

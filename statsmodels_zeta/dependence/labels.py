@@ -94,6 +94,10 @@ def _time_steps(distinct: pd.Index) -> FloatArray:
     if distinct.inferred_type == "string":
         raise ValueError("time holds text, whose order is unclear; convert it with pd.to_datetime")
     numbers = read_numbers("time", distinct.to_series())
+    if 1500_01_01 < numbers[0] <= numbers[-1] < 2200_01_01 and not (numbers % 1).any():
+        dates = pd.to_datetime(numbers.astype(int).astype(str), format="%Y%m%d", errors="coerce")
+        if not dates.hasnans:  # days as 20191231
+            return _time_steps(dates)
     for base, parts in ((100, 12), (10, 4)):  # months as 201912, quarters as 20194
         year, part = np.divmod(numbers, base)
         if np.isin(part, range(1, parts + 1)).all() and 1500 < year[0] <= year[-1] < 2500:

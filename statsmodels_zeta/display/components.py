@@ -26,7 +26,7 @@ def plot_components(
         raise ValueError("there is nothing to plot: factors have no slopes")
     figure, axes = panels(len(curves), ax)
     for panel, (name, curve) in zip(axes, curves.items(), strict=True):
-        centre, low, high = curve[["estimate", "lower", "upper"]].to_numpy().T
+        centre, low, high = curve[["estimate", "ci_lower", "ci_upper"]].to_numpy().T
         panel.axhline(0, color="0.3", linewidth=0.8, zorder=1)
         panel.set(xlabel=plot_text(name), ylabel=plot_text(label))
         if name not in points:

@@ -10,6 +10,7 @@ import numpy as np
 from statsmodels_zeta.adapters.fits.drafts import simplify
 from statsmodels_zeta.adapters.fits.extension import Recipe, recipe_of
 from statsmodels_zeta.adapters.fits.reading import read_fit
+from statsmodels_zeta.adapters.formulas.namespaces import EvalEnv, reads_formulas
 from statsmodels_zeta.adapters.rows import aligner_of
 from statsmodels_zeta.core.arrays import FloatArray, Seed
 from statsmodels_zeta.core.compute import serial_blas, thread_map
@@ -25,6 +26,7 @@ from statsmodels_zeta.inadequacy.sample import Sample, refitted
 _THREADED_ROWS = 20_000
 
 
+@reads_formulas
 def compare(
     models: Mapping[Hashable, Any] | Iterable[Any],
     data: Any = None,
@@ -41,6 +43,7 @@ def compare(
     cov_kwds: Mapping[str, Any] | None = None,
     tolerance: float = 0.05,
     rng: Seed = 0,
+    eval_env: EvalEnv = 0,
 ) -> ComparisonResults:
     """Rank models of the same response and rows, nested or not, by their index.
 
@@ -54,6 +57,8 @@ def compare(
         As for :class:`ZetaTest`. Pearson residuals all use the best such model's variances.
     method, smoother, bandwidth, degree, kernel, cov_type, cov_kwds, tolerance, rng
         As for :meth:`ZetaTest.fit`.
+    eval_env : int or dict
+        Where a formula finds the names that are not in the data, as in statsmodels.
 
     Returns
     -------

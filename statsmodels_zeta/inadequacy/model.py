@@ -5,6 +5,7 @@ from typing import Any
 
 from statsmodels_zeta.adapters.fits.extension import recipe_of
 from statsmodels_zeta.adapters.fits.reading import read_fit
+from statsmodels_zeta.adapters.formulas.namespaces import EvalEnv, caller_namespace, reads_formulas
 from statsmodels_zeta.core.arrays import Seed
 from statsmodels_zeta.core.checks import check_choice
 from statsmodels_zeta.core.compute import serial_blas
@@ -41,6 +42,8 @@ class ZetaTest:
     resid : {"auto", "response", "pearson"}
         The residuals whose variation is shared out. ``"auto"`` is Pearson's for Poisson, negative
         binomial, Gamma, inverse Gaussian and Tweedie models, and else the response's scale.
+    eval_env : int or dict
+        Where a formula finds the names that are not in the data, as in statsmodels.
 
     See Also
     --------
@@ -49,7 +52,8 @@ class ZetaTest:
     References
     ----------
     El Ghouch, A., Genton, M. G. and Bouezmarni, T. (2013). Measuring the discrepancy of a
-    parametric model via local polynomial smoothing. Scandinavian Journal of Statistics.
+    parametric model via local polynomial smoothing. Scandinavian Journal of Statistics, 40,
+    455-470.
 
     Examples
     --------
@@ -63,6 +67,7 @@ class ZetaTest:
     'adequate'
     """
 
+    @reads_formulas
     def __init__(
         self,
         model: Any,
@@ -73,6 +78,7 @@ class ZetaTest:
         target: str = "mean",
         variance: Any = None,
         resid: str = "auto",
+        eval_env: EvalEnv = 0,
     ) -> None:
         self.target = check_choice("target", target, ["mean", "variance"])
         if variance is not None and self.target == "mean":
@@ -93,6 +99,7 @@ class ZetaTest:
         )
 
     @classmethod
+    @reads_formulas
     def from_formula(
         cls,
         formula: str,
@@ -103,6 +110,7 @@ class ZetaTest:
         target: str = "mean",
         variance: Any = None,
         resid: str = "auto",
+        eval_env: EvalEnv = 0,
     ) -> "ZetaTest":
         """Fit ``formula`` by OLS, and prepare its test. The arguments are the constructor's."""
         return cls(
@@ -113,6 +121,7 @@ class ZetaTest:
             target=target,
             variance=variance,
             resid=resid,
+            eval_env=caller_namespace(),
         )
 
     def fit(

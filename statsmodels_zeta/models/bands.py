@@ -48,9 +48,9 @@ class Band(NamedTuple):
         return np.minimum(lower, self.estimate), np.maximum(upper, self.estimate)
 
     def frame(self, alpha: float, index: pd.Index | None = None) -> pd.DataFrame:
-        """Return the columns ``estimate``, ``se``, ``lower`` and ``upper``."""
+        """Return the columns ``estimate``, ``bse``, ``ci_lower`` and ``ci_upper``."""
         lower, upper = self.limits(alpha)
-        columns = {"estimate": self.estimate, "se": self.se, "lower": lower, "upper": upper}
+        columns = {"estimate": self.estimate, "bse": self.se, "ci_lower": lower, "ci_upper": upper}
         return pd.DataFrame(columns, index)
 
 

@@ -177,11 +177,11 @@ class WaldResults(ABC):
         return self.wald_test(r_matrix, use_f=True)
 
     def summary_frame(self, alpha: float = 0.05) -> pd.DataFrame:
-        """Return ``coef``, ``bse``, ``statistic``, ``pvalue``, ``lower`` and ``upper``."""
+        """Return ``coef``, ``bse``, ``statistic``, ``pvalue``, ``ci_lower`` and ``ci_upper``."""
         limits = self.conf_int(alpha)
         columns = {"coef": self.params, "bse": self.bse, "statistic": self.tvalues}
         return pd.DataFrame(
-            columns | {"pvalue": self.pvalues, "lower": limits[0], "upper": limits[1]}
+            columns | {"pvalue": self.pvalues, "ci_lower": limits[0], "ci_upper": limits[1]}
         )
 
     def _coefficient_table(self, alpha: float) -> pd.DataFrame:

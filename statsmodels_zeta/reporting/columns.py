@@ -3,12 +3,14 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from statsmodels_zeta.adapters.formulas.namespaces import EvalEnv, caller_namespace, reads_formulas
 from statsmodels_zeta.core.arrays import Seed
 from statsmodels_zeta.core.checks import check_fraction
 from statsmodels_zeta.inadequacy.model import ZetaTest
 from statsmodels_zeta.inadequacy.results import ZetaResults
 
 
+@reads_formulas
 def summary_col_info(
     data: Any = None,
     *,
@@ -25,6 +27,7 @@ def summary_col_info(
     cov_type: str = "auto",
     cov_kwds: Mapping[str, Any] | None = None,
     rng: Seed = 0,
+    eval_env: EvalEnv = 0,
 ) -> dict[str, Callable[[Any], str]]:
     """Return ζ² and its upper bound as the ``info_dict`` of statsmodels' ``summary_col``.
 
@@ -41,6 +44,8 @@ def summary_col_info(
         As for ``summary_col``.
     method, smoother, bandwidth, degree, kernel, cov_type, cov_kwds, rng
         As for :meth:`ZetaTest.fit`.
+    eval_env : int or dict
+        Where a formula finds the names that are not in the data, as in statsmodels.
 
     Examples
     --------
@@ -51,6 +56,7 @@ def summary_col_info(
     ['zeta2', 'zeta2 95% bound']
     """
     check_fraction("alpha", alpha)
+    names = caller_namespace()
     last: list[tuple[Any, ZetaResults]] = []
 
     def analysed(fit: Any) -> ZetaResults:
@@ -58,7 +64,10 @@ def summary_col_info(
         for known, results in last:
             if known is fit:
                 return results
-        results = ZetaTest(fit, data, covariates=covariates, region=region, resid=resid).fit(
+        test = ZetaTest(
+            fit, data, covariates=covariates, region=region, resid=resid, eval_env=names
+        )
+        results = test.fit(
             method=method,
             smoother=smoother,
             bandwidth=bandwidth,

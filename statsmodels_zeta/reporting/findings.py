@@ -7,6 +7,7 @@ from typing import Any
 
 from statsmodels_zeta.adapters.fits.reading import read_fit
 from statsmodels_zeta.adapters.fits.solutions import AS_IT_STANDS
+from statsmodels_zeta.adapters.formulas.namespaces import caller_namespace
 from statsmodels_zeta.core.compute import serial_blas
 from statsmodels_zeta.core.records import MeanFit
 from statsmodels_zeta.dependence.base import Dependence
@@ -44,7 +45,7 @@ def _analyse(model: Any, data: Any, options: Mapping[str, Any]) -> ZetaResults:
     """Run :class:`ZetaTest`, with the options of its constructor and of its ``fit`` together."""
     first = {key: value for key, value in options.items() if key in _MODEL_OPTIONS}
     rest = {key: value for key, value in options.items() if key not in first}
-    return ZetaTest(model, data, **first).fit(**rest)
+    return ZetaTest(model, data, **first, eval_env=caller_namespace()).fit(**rest)
 
 
 def gather(
@@ -64,7 +65,7 @@ def gather(
             )
         results = named
     elif len(named) > 1 and not {"target", "variance"} & set(options):
-        comparison = compare(named, data, **options)
+        comparison = compare(named, data, **options, eval_env=caller_namespace())
         results = comparison.results
     else:
         results = {name: _analyse(model, data, options) for name, model in named.items()}

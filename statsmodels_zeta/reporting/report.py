@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 from zlib import crc32
 
+from statsmodels_zeta.adapters.formulas.namespaces import EvalEnv, reads_formulas
 from statsmodels_zeta.core.arrays import Seed
 from statsmodels_zeta.inadequacy.comparison_results import ComparisonResults
 from statsmodels_zeta.inadequacy.results import ZetaResults
@@ -102,6 +103,7 @@ class Report:
         return text
 
 
+@reads_formulas
 def report(
     models: Any,
     data: Any = None,
@@ -121,6 +123,7 @@ def report(
     cov_kwds: Mapping[str, Any] | None = None,
     tolerance: float = 0.05,
     rng: Seed = 0,
+    eval_env: EvalEnv = 0,
 ) -> Report:
     """Write up how wrong a model is, where it misses, and how it compares with others.
 
@@ -136,6 +139,8 @@ def report(
         As for :class:`ZetaTest`.
     method, smoother, bandwidth, degree, kernel, cov_type, cov_kwds, tolerance, rng
         As for :meth:`ZetaTest.fit`. Finished results take none of these options.
+    eval_env : int or dict
+        Where a formula finds the names that are not in the data, as in statsmodels.
 
     Returns
     -------
@@ -156,7 +161,7 @@ def report(
     options = {
         name: arguments[name]
         for name, parameter in signature(report).parameters.items()
-        if name not in ("models", "data", "title")
+        if name not in ("models", "data", "title", "eval_env")
         and not _is_default(arguments[name], parameter.default)
     }
     findings, comparison = gather(models, data, options)

@@ -14,6 +14,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from statsmodels_zeta import from_curve_fit, from_predictions
 from statsmodels_zeta.adapters.fits.reading import read_fit
+from statsmodels_zeta.adapters.formulas.namespaces import using_names
 from statsmodels_zeta.core.errors import LimitError, NoCovariatesError
 
 FORMULAIC = (
@@ -86,7 +87,8 @@ def test_namespace_variables(data):
     assert list(covariates) == ["outside", "matrix[:, 1]"]
     assert_array_equal(covariates["outside"].values, outside)
     assert_array_equal(covariates["matrix[:, 1]"].values, matrix[:, 1])
-    fit = read_fit("y ~ squash(outside) + I(x**power)", data)
+    with using_names({"squash": squash, "outside": outside, "power": power}):
+        fit = read_fit("y ~ squash(outside) + I(x**power)", data)
     assert [covariate.name for covariate in fit.covariates] == ["outside", "x"]
     assert_allclose(fit.jacobian[:, 2], data.x**power)
 

@@ -7,13 +7,17 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+from statsmodels_zeta.adapters.formulas.namespaces import using_names
 from statsmodels_zeta.adapters.formulas.variables import read_arrays, read_formula
 
 
 def test_each_term_is_a_covariate(data):
     data.loc[4, "x"], data.loc[9, "g"] = np.nan, None
     power = 2
-    read = read_formula('np.log(y) ~ I(x**power) + C(k) + g + flag + Q("a b") + center(z)', data)
+    with using_names({"power": power}):
+        read = read_formula(
+            'np.log(y) ~ I(x**power) + C(k) + g + flag + Q("a b") + center(z)', data
+        )
     kept = data.dropna()
     assert [c.level_count for c in read.covariates] == [0, 4, 3, 2, 0, 0]
     assert read.rows.labels.equals(kept.index)

@@ -43,7 +43,7 @@ def test_rav_on_los_angeles(homeless, reference_data):
     for ours, theirs in [("rav", "RAV"), ("se_sandwich", "HC1"), ("se_classical", "se_lin")]:
         np.testing.assert_allclose(found[ours], expected[theirs], rtol=1e-9)
     np.testing.assert_allclose(
-        found[["lower", "upper"]], expected[["perm_lo", "perm_hi"]], rtol=0.08
+        found[["null_lower", "null_upper"]], expected[["perm_lo", "perm_hi"]], rtol=0.08
     )
 
 

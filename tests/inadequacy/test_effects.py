@@ -158,3 +158,21 @@ def test_what_cannot_be_compared_is_refused_with_the_cause():
     alone = ZetaTest("y ~ d", data).fit().effects()
     assert alone.summary_frame()["shift"].item() == 0
     assert "no other covariate" in str(alone.summary())
+
+
+def test_a_mean_of_two_predictors_is_refused():
+    rng = np.random.default_rng(0)
+    exog = sm.add_constant(rng.normal(size=(400, 2)))
+    counts = rng.poisson(np.exp(exog @ [1, 0.3, 0.2])) * (rng.random(400) > 0.3)
+    fit = sm.ZeroInflatedPoisson(counts, exog).fit(disp=0, maxiter=200)
+    with pytest.raises(ValueError, match="linear predictor"):
+        ZetaTest(fit).fit().effects()
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_dummies_beside_discrete_controls_are_identified(seed):
+    rng = np.random.default_rng(seed)
+    data = pd.DataFrame({"a": rng.integers(2, size=300), "b": rng.integers(3, size=300)})
+    data = data.sort_values("b").assign(y=rng.normal(size=300))
+    table = ZetaTest("y ~ a * C(b)", data).fit(cov_type="iid").effects().summary_frame()
+    assert_allclose(table["flexible"], table["model"], atol=1e-8)

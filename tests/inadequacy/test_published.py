@@ -94,3 +94,12 @@ def test_every_smoother_finds_the_same_wave(frame):
     smoothers = ["local", "additive", KNeighborsRegressor(25)]
     found = pd.Series([test.fit(method="onestep", smoother=each).zeta2 for each in smoothers])
     assert found.between(test.fit().zeta2 - 0.07, test.fit().zeta2 + 0.07).all()
+
+
+def test_an_additive_smoother_takes_weights():
+    rng = np.random.default_rng(0)
+    x, w = rng.uniform(-1, 1, 3000), rng.choice([0.1, 1.0], 3000)
+    data = pd.DataFrame({"x": x, "y": x**2 * (w == 1) + 0.3 * rng.normal(size=3000)})
+    test = ZetaTest(smf.wls("y ~ x", data, weights=w).fit())
+    additive, local = (test.fit(method="onestep", smoother=s).zeta2 for s in ("additive", "local"))
+    assert additive == pytest.approx(local, abs=0.01)

@@ -353,3 +353,13 @@ def test_no_number_in_the_interval_is_rounder(low, width):
         last = next(digits for digits in range(-12, 20) if round(found, digits) == found)
         unit = 10.0 ** (1 - last)
         assert np.floor(low / unit + 1e-6) >= np.floor(high / unit - 1e-6)
+
+
+@pytest.mark.parametrize("unit", [1e-9, 1e9])
+def test_a_square_is_written_in_units_that_statsmodels_can_fit(unit):
+    x, noise = np.random.default_rng(0).uniform(-1, 1, (2, 2000))
+    data = pd.DataFrame({"x": x * unit, "y": 3 + x + x**2 + noise})
+    better = ZetaTest("y ~ x", data).fit().suggest()
+    assert better.terms == [f"I((x / {unit:g})**2)"]
+    expected = np.polyval(np.polyfit(x, data.y, 2), x)
+    assert_allclose(smf.ols(better.formula, data).fit().fittedvalues, expected, atol=1e-5)

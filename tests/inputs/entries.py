@@ -38,6 +38,10 @@ def _zeta(method, model, data=None, covariates=None, **options):
     return smz.ZetaTest(model, data, covariates=covariates).fit(method=method, **options)
 
 
+def _remedy(name, model, data=None, covariates=None, **options):
+    return getattr(_zeta("debiased", model, data, covariates, **options), name)()
+
+
 def _compare(model, data=None, **options):
     return smz.compare({"first": model, "second": model}, data, **options)
 
@@ -78,6 +82,10 @@ def _rho(result):
 TAKE_FITS = {
     "debiased": Entry(partial(_zeta, "debiased"), lambda r: r.zeta2),
     "onestep": Entry(partial(_zeta, "onestep"), lambda r: r.zeta2),
+    "suggest": Entry(partial(_remedy, "suggest"), lambda r: r.table["gain"].sum()),
+    "effects": Entry(
+        partial(_remedy, "effects"), lambda r: r.summary_frame().eval("flexible / bse")
+    ),
     "compare": Entry(_compare, lambda r: r.summary_frame()["zeta2"]),
     "hardle_mammen": Entry(partial(smz.hardle_mammen, reps=99), _score),
     "zheng": Entry(partial(smz.zheng, reps=99), _score),
@@ -114,7 +122,8 @@ ENTRIES = TAKE_FITS | {
 }
 INDICES = ["debiased", "onestep", "compare"]
 TESTS = ["hardle_mammen", "zheng", "reweighting"]
-TAKE_COVARIATES = [*INDICES, *TESTS, "decomposition"]
+REMEDIES = ["suggest", "effects"]
+TAKE_COVARIATES = [*INDICES, *REMEDIES, *TESTS, "decomposition"]
 SMOOTHERS = ["LocalPolynomial", "AdditiveModel"]
 SERIES = ["autocorrelation", "crosscorrelation"]
 LOCAL = ["local_gaussian", "density", *SERIES]

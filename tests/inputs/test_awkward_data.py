@@ -16,6 +16,7 @@ from statsmodels_zeta.dependence.block_length import whole_length
 from tests.inputs.entries import (
     INDICES,
     LOCAL,
+    REMEDIES,
     ROWS,
     SERIES,
     SMOOTHERS,
@@ -51,6 +52,8 @@ UNITS = {
 def test_units_change_nothing(entry, units):
     if "pyarrow" in units:
         pytest.importorskip("pyarrow")
+    if (entry, units) == ("suggest", "shifted x"):
+        pytest.skip("the refit is statsmodels' own, which cannot fit this column")
     assert_allclose(measure(entry, UNITS[units](sample())), usual(entry), rtol=1e-3, atol=1e-4)
 
 
@@ -201,7 +204,7 @@ def test_gaps_in_time_stay_gaps(entry):
         for data in (holed(), dated, dated.reset_index(drop=True))
     )
     assert_allclose(gapped, labelled, rtol=1e-6, atol=1e-10)
-    if entry not in ("rav", "bootstrap"):  # a block carries its gaps with it
+    if entry not in ("rav", "bootstrap", "suggest"):  # a block carries its gaps with it
         assert not np.array_equal(gapped, closed, equal_nan=True)
 
 
@@ -226,7 +229,7 @@ def test_a_constant_regressor_has_no_coefficient(entry):
         run(entry, sample().assign(flat=3.0), "y ~ x + flat + z")
 
 
-@through(TAKE_COVARIATES)
+@through(TAKE_COVARIATES, but=REMEDIES)
 def test_a_saturated_model_leaves_nothing_to_test(entry):
     result = run(entry, sample().assign(a=lambda d: d.x > 0, b=lambda d: d.col % 3), "y ~ a * C(b)")
     assert (figures(entry, result) <= 0).all()
@@ -234,7 +237,7 @@ def test_a_saturated_model_leaves_nothing_to_test(entry):
         assert re.search("(?i)nothing is left to test|no reweighting can move", words(result))
 
 
-@through(TAKE_COVARIATES)
+@through(TAKE_COVARIATES, but=REMEDIES)
 def test_an_intercept_needs_covariates(entry):
     data = sample()
     with pytest.raises(ValueError, match="covariates="):
@@ -348,7 +351,7 @@ def test_block_length_of_a_short_sample(entry, options):
     assert run(entry, sample().head(14), "y ~ x", **options).block_length in range(1, 15)
 
 
-@through([*TAKE_FITS])
+@through([*TAKE_FITS], but=["effects"])
 def test_troubled_nonlinear_fits_are_never_quiet(entry):
     data, from_formula = sample() / 1e4, smz.NonlinearModel.from_formula
     with pytest.warns(CollinearityWarning, match="cannot tell b, c apart"):

@@ -106,7 +106,14 @@ def check_text(result, names):
     assert "$x$" not in labels  # which matplotlib would set as mathematics
 
 
-@through(TAKE_FITS | BY_NAME)
+def test_names_stay_text_in_suggested_terms():
+    data = sample()
+    x = pd.DataFrame({TAG: data.x, DOLLARS: data.z, FORMULA: sample(1).x})
+    y = data.y + (x**2).sum(axis=1) / 1e4
+    check_text(run("suggest", model=sm.OLS(y.rename(UMLAUT), sm.add_constant(x)).fit()), NAMES)
+
+
+@through(TAKE_FITS | BY_NAME, but=["suggest"])
 def test_names_stay_text_in_a_regression(entry):
     data = sample()
     y = data.y.rename(UMLAUT)

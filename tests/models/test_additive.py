@@ -202,7 +202,7 @@ def test_multiplier_draws_agree_with_the_exact_sandwich(monkeypatch):
     options = {"cov_type": "cluster", "cov_kwds": {"groups": np.arange(400) // 4}}
     exact = model.fit(**options).summary_frame()
     monkeypatch.setattr(additive_noise, "_MOST_SCORES", 0)
-    assert_allclose(model.fit(**options).summary_frame()["se"], exact["se"], rtol=0.12)
+    assert_allclose(model.fit(**options).summary_frame()["bse"], exact["bse"], rtol=0.12)
 
 
 def test_units_order_and_missing_rows_change_nothing():
@@ -265,8 +265,8 @@ def test_terms_that_cannot_be_told_apart():
         AdditiveModel.from_formula("y ~ x + I(x ** 2)", data, linear="I(x ** 2)").fit()
     result = AdditiveModel.from_formula("y ~ x + I(x ** 2) + z", data).fit()
     assert "Only their sum" in result.summary().extra_txt
-    assert result.bands()["x", "se"].isna().all()
-    assert result.bands()["z", "se"].between(0.01, 0.3).all()
+    assert result.bands()["x", "bse"].isna().all()
+    assert result.bands()["z", "bse"].between(0.01, 0.3).all()
     assert 0.02 < np.median(result.get_prediction().se_mean) < 0.1
     result.plot().canvas.draw()
 

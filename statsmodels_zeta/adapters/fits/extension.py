@@ -23,7 +23,7 @@ from statsmodels_zeta.adapters.formulas.bars import split_bar
 from statsmodels_zeta.adapters.formulas.matrices import build_model
 from statsmodels_zeta.adapters.formulas.namespaces import caller_namespace, using_names
 from statsmodels_zeta.adapters.formulas.syntax import factors_in, names_in
-from statsmodels_zeta.adapters.rows import aligner_of, as_table
+from statsmodels_zeta.adapters.rows import aligner_of, as_table, is_table
 from statsmodels_zeta.core.absorption import Within
 from statsmodels_zeta.core.records import MeanFit
 
@@ -186,13 +186,12 @@ def _statsmodels(results: Any, data: Any) -> Recipe | None:
     if "reml" in options:
         arguments = {"groups": model.groups}
     formula, table, names = getattr(model, "formula", None), None, {}
-    if isinstance(formula, str):
+    if isinstance(formula, str) and is_table(model.data.frame):
         spec = vars(model.data).get("model_spec") or vars(model.data).get("design_info")
         table, names = _snapshot(model.data.frame), _names(formula, spec)
         if isinstance(data, pd.DataFrame) and data.index.equals(getattr(table, "index", None)):
             table = data.assign(**{name: table[name] for name in table if name not in data})
-    exog = pd.DataFrame(model.exog, getattr(model.data.orig_endog, "index", None), copy=False)
-    arrays = model.data.orig_endog, exog.set_axis(model.exog_names[: exog.shape[1]], axis=1)
+    arrays = model.data.orig_endog, model.exog, model.exog_names[: model.exog.shape[1]]
     build = partial(_extended, type(model), arguments, options, table, names, arrays)
     return Recipe(build, table, names)
 
@@ -203,11 +202,12 @@ def _extended(
     options: dict[str, Any],
     table: Any,
     names: dict[str, Any],
-    arrays: tuple[Any, pd.DataFrame],
+    arrays: tuple[Any, Any, list[str]],
     addition: Addition,
     fit: MeanFit,
 ) -> Extended:
-    (endog, exog), inner = arrays, aligner_of(fit.rows).inner
+    (endog, exog, columns), inner = arrays, aligner_of(fit.rows).inner
+    exog = pd.DataFrame(exog, getattr(endog, "index", None), columns)
     # A working correlation is changed by fitting.
     arguments = arguments | deepcopy({k: v for k, v in arguments.items() if k == "cov_struct"})
     is_whole = table is not None and len(pd.DataFrame(table)) == len(exog)

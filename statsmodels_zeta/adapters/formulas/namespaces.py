@@ -1,14 +1,11 @@
 """The variables that a formula's author could see."""
 
-import contextlib
-import os
 import sys
 from collections import ChainMap
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import wraps
-from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -19,18 +16,12 @@ from statsmodels_zeta.core.checks import check_count
 EvalEnv = int | Mapping[str, Any] | EvalEnvironment
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_PACKAGE = str(Path(__file__).parents[2]) + os.sep
 _NAMES: ContextVar[Mapping[str, Any] | None] = ContextVar("names", default=None)
 
 
 def caller_namespace() -> Mapping[str, Any]:
     """Return the variables that the entry point under way was given, and NumPy as ``np``."""
-    if (names := _NAMES.get()) is None:
-        frame = sys._getframe()
-        while frame.f_back and frame.f_code.co_filename.startswith((_PACKAGE, contextlib.__file__)):
-            frame = frame.f_back
-        names = ChainMap(dict(frame.f_locals), frame.f_globals)
-    return ChainMap(names, {"np": np})  # type: ignore[arg-type]
+    return ChainMap(_NAMES.get() or {}, {"np": np})  # type: ignore[arg-type]
 
 
 @contextmanager

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from statsmodels_zeta.adapters.fits.reading import read_fit
+from statsmodels_zeta.adapters.formulas.namespaces import EvalEnv, reads_formulas
 from statsmodels_zeta.core.arrays import FloatArray, Seed
 from statsmodels_zeta.core.checks import check_choice, check_count
 from statsmodels_zeta.core.compute import serial_blas
@@ -31,6 +32,7 @@ from statsmodels_zeta.inadequacy.replicates import Replicator
 _ALIASES = dict.fromkeys(["moving_block", "moving-block", "moving block"], "block")
 
 
+@reads_formulas
 def bootstrap(
     fit: Any,
     *data_or_scheme: Any,
@@ -44,6 +46,7 @@ def bootstrap(
     cov_kwds: Mapping[str, Any] | None = None,
     rng: Seed = 0,
     n_jobs: int | None = None,
+    eval_env: EvalEnv = 0,
 ) -> BootstrapResults:
     """Resample the data, and estimate the coefficients, and ζ² if asked, again each time.
 
@@ -67,6 +70,8 @@ def bootstrap(
     rng : int, Generator or None
     n_jobs : int, optional
         joblib's workers, which do not change the result.
+    eval_env : int or dict
+        Where a formula finds the names that are not in the data, as in statsmodels.
 
     Returns
     -------

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from statsmodels_zeta.adapters.fits.reading import read_fit
+from statsmodels_zeta.adapters.formulas.namespaces import EvalEnv, reads_formulas
 from statsmodels_zeta.core.arrays import FloatArray, Seed
 from statsmodels_zeta.core.compute import serial_blas
 from statsmodels_zeta.core.leverage import LEVERAGE_POWERS, corrected_resid
@@ -85,6 +86,7 @@ class DecompositionResults:
         return plot_shares(self.share, ax)
 
 
+@reads_formulas
 def sandwich_decomposition(
     fit: Any,
     data: Any = None,
@@ -95,6 +97,7 @@ def sandwich_decomposition(
     cov_type: str = "auto",
     cov_kwds: Mapping[str, Any] | None = None,
     rng: Seed = 0,
+    eval_env: EvalEnv = 0,
 ) -> DecompositionResults:
     """Split each coefficient's sandwich variance into noise and misspecification.
 
@@ -108,6 +111,8 @@ def sandwich_decomposition(
         As for ``ZetaTest``, which estimates the misfit.
     cov_type : str
         As in ``ZetaTest.fit``. ``"HC1"``, ``"HC2"`` and ``"HC3"`` add their usual corrections.
+    eval_env : int or dict
+        Where a formula finds the names that are not in the data, as in statsmodels.
 
     Returns
     -------

@@ -10,6 +10,7 @@ import pandas as pd
 from scipy import fft
 
 from statsmodels_zeta.adapters.columns import listed
+from statsmodels_zeta.adapters.formulas.namespaces import EvalEnv, reads_formulas
 from statsmodels_zeta.core.arrays import FloatArray, IntArray, Seed
 from statsmodels_zeta.core.checks import check_fraction
 from statsmodels_zeta.core.errors import LimitError, UnsupportedFitError
@@ -56,7 +57,9 @@ class RAVResults:
     def retention_interval(self, alpha: float = 0.05) -> pd.DataFrame:
         """Return the range in which RAV lies by chance, where classical errors are right."""
         tail = check_fraction("alpha", alpha) / 2
-        return self.draws.quantile([tail, 1 - tail]).T.set_axis(["lower", "upper"], axis=1)
+        return self.draws.quantile([tail, 1 - tail]).T.set_axis(
+            ["null_lower", "null_upper"], axis=1
+        )
 
     def summary_frame(self, alpha: float = 0.05) -> pd.DataFrame:
         """Return both standard errors (classical and HC1), RAV and its retention interval."""
@@ -94,8 +97,8 @@ class RAVResults:
             meaning = f"Classical standard errors are {', and '.join(faults)}; use the sandwich."
         notes = [
             "H0: the size of the residuals is unrelated to the regressors, so that RAV = "
-            f"(se_sandwich / se_classical)² lies between lower and upper {100 * (1 - alpha):g}% of "
-            "the time.",
+            "(se_sandwich / se_classical)² lies between null_lower and null_upper "
+            f"{100 * (1 - alpha):g}% of the time.",
             meaning,
         ]
         facts = [("Permutations", len(self.draws)), ("Joint p-value", self.pvalue)]
@@ -104,9 +107,10 @@ class RAVResults:
     def plot(self, ax: Any = None, alpha: float = 0.05) -> "Figure":
         """Draw each RAV over its retention interval."""
         frame = self.summary_frame(alpha)
-        return plot_ratios(frame["rav"], frame["lower"], frame["upper"], alpha, ax)
+        return plot_ratios(frame["rav"], frame["null_lower"], frame["null_upper"], alpha, ax)
 
 
+@reads_formulas
 def rav(
     fit: Any,
     data: Any = None,
@@ -116,6 +120,7 @@ def rav(
     cov_kwds: Mapping[str, Any] | None = None,
     rng: Seed = 0,
     n_jobs: int | None = None,
+    eval_env: EvalEnv = 0,
 ) -> RAVResults:
     """Test, for each coefficient, whether its classical standard error can be trusted.
 
@@ -134,6 +139,8 @@ def rav(
     rng : int, Generator or None
     n_jobs : int, optional
         joblib's workers, which do not change the result.
+    eval_env : int or dict
+        Where a formula finds the names that are not in the data, as in statsmodels.
 
     Returns
     -------

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from statsmodels_zeta.adapters.fits.reading import read_fit
+from statsmodels_zeta.adapters.formulas.namespaces import EvalEnv, reads_formulas
 from statsmodels_zeta.core.absorption import Within
 from statsmodels_zeta.core.arrays import FloatArray, Seed
 from statsmodels_zeta.core.checks import check_choice
@@ -34,6 +35,7 @@ _LEAST_WEIGHT = 1e-6
 _MOST_WORK = 2e12
 
 
+@reads_formulas
 def reweighting(
     fit: Any,
     data: Any = None,
@@ -45,6 +47,7 @@ def reweighting(
     cov_kwds: Mapping[str, Any] | None = None,
     rng: Seed = 0,
     n_jobs: int | None = None,
+    eval_env: EvalEnv = 0,
 ) -> ReweightingResults:
     """Refit with the weight moved along each covariate, and test whether coefficients move.
 
@@ -67,6 +70,8 @@ def reweighting(
     rng : int, Generator or None
     n_jobs : int, optional
         joblib's workers, which do not change the result.
+    eval_env : int or dict
+        Where a formula finds the names that are not in the data, as in statsmodels.
 
     Returns
     -------

@@ -9,6 +9,7 @@ import pandas as pd
 from scipy.special import ndtr
 
 from statsmodels_zeta.adapters.fits.reading import read_fit
+from statsmodels_zeta.adapters.formulas.namespaces import EvalEnv, reads_formulas
 from statsmodels_zeta.core.arrays import FloatArray, Seed, as_floats
 from statsmodels_zeta.core.checks import check_count
 from statsmodels_zeta.core.compute import serial_blas, thread_map
@@ -18,8 +19,8 @@ from statsmodels_zeta.dependence.resampling.draws import random_signs
 from statsmodels_zeta.dependence.resampling.runner import as_generator, batch_size, replicate
 from statsmodels_zeta.diagnostics.copies import merge_copies
 from statsmodels_zeta.diagnostics.specification.kernels import (
-    Form,
     Probe,
+    QuadraticForm,
     View,
     automatic_probes,
     given_probe,
@@ -37,6 +38,7 @@ _FEWEST_SPARE_ROWS = 5
 _FEWEST_REPS = 19
 
 
+@reads_formulas
 def hardle_mammen(
     fit: Any,
     data: Any = None,
@@ -49,6 +51,7 @@ def hardle_mammen(
     cov_kwds: Mapping[str, Any] | None = None,
     rng: Seed = 0,
     n_jobs: int | None = None,
+    eval_env: EvalEnv = 0,
 ) -> SpecificationResults:
     """Test a fitted mean by Härdle and Mammen's (1993) distance from a kernel fit.
 
@@ -74,6 +77,8 @@ def hardle_mammen(
     rng : int, Generator or None
     n_jobs : int, optional
         Workers for the draws, which do not change the result.
+    eval_env : int or dict
+        Where a formula finds the names that are not in the data, as in statsmodels.
 
     Returns
     -------
@@ -92,6 +97,7 @@ def hardle_mammen(
     return _test(_HARDLE_MAMMEN, record, options, cov_type, cov_kwds)
 
 
+@reads_formulas
 def zheng(
     fit: Any,
     data: Any = None,
@@ -104,6 +110,7 @@ def zheng(
     cov_kwds: Mapping[str, Any] | None = None,
     rng: Seed = 0,
     n_jobs: int | None = None,
+    eval_env: EvalEnv = 0,
 ) -> SpecificationResults:
     """Test a fitted mean by Zheng's (1996) correlation of neighbouring residuals.
 
@@ -145,7 +152,7 @@ class _KernelTest:
 
     name: str
     statistic: Callable[[NullModel, LocalSmoother, FloatArray], float]
-    form: Form
+    form: QuadraticForm
     is_normal: bool
 
 

@@ -29,7 +29,7 @@ _PAIR_BOXES, _GIVEN_BOXES, _MOST_BOXES = 80, 700, 3000
 _MOST_PAIRED, _MOST_JOINT_LEVELS, _MOST_LEVELS = 12, 30, 1000
 
 # Turns kernel weights between boxes, and the boxes' masses, into the matrix of a quadratic form.
-Form = Callable[[FloatArray, FloatArray], FloatArray]
+QuadraticForm = Callable[[FloatArray, FloatArray], FloatArray]
 
 
 class Probe(NamedTuple):
@@ -106,7 +106,7 @@ def _relevance(covariate: Covariate, fitted: FloatArray) -> float:
     return float(abs(centred @ (fitted - fitted.mean())) / np.linalg.norm(centred))
 
 
-def make_view(probe: Probe, weights: FloatArray, form: Form) -> View:
+def make_view(probe: Probe, weights: FloatArray, form: QuadraticForm) -> View:
     """Merge the rows into boxes, and build each kernel's quadratic form."""
     smoother = probe.smoother
     units = probe.bandwidths[0, smoother.numeric]

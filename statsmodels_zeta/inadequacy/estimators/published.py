@@ -93,15 +93,15 @@ def _smooth(sample: Sample, options: Options, dependence: Dependence | None) -> 
 def _backfitted(sample: Sample, options: Options) -> _Smooth:
     from statsmodels_zeta.models.additive.model import AdditiveModel
 
-    if sample.fit.weights is not None:
-        raise ValueError(
-            f"smoother='additive' with method={options.method!r} takes no weights; "
-            "use method='debiased'"
-        )
     frame = covariate_frame(sample.fit.covariates, pd.RangeIndex(sample.fit.nobs))
     degree = 1 if options.degree is None else options.degree
     model = AdditiveModel(
-        sample.resid, frame, degree=degree, kernel=options.kernel, bandwidth=options.bandwidth
+        sample.resid,
+        frame,
+        degree=degree,
+        kernel=options.kernel,
+        bandwidth=options.bandwidth,
+        weights=sample.fit.weights,
     )
     results = model.fit()
     widths = results.bandwidth.reindex(frame.columns, fill_value=0.0).to_numpy()

@@ -142,9 +142,11 @@ def find_effects(
         ("Model", fit.model_name),
         ("Compared", "marginal effects" if is_marginal else "coefficients"),
         ("Covariance Type", dependence.description),
+        ("No. Observations", nobs := len(sample.for_user(fit.response))),
+        ("Rows dropped", fit.rows.supplied - nobs),
     )
     dof = float(min(dependence.dof, sample.spare))
-    return Effects(estimates, is_marginal, dof, facts, tuple(_notes(shifts, columns)))
+    return Effects(estimates, is_marginal, dof, facts, (*_notes(shifts, columns), *fit.notes))
 
 
 def _notes(shifts: Shifts, columns: list[int]) -> list[str]:

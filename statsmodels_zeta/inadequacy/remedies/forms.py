@@ -36,7 +36,10 @@ def _less(x: str, at: float) -> str:
     return x if at == 0 else f"{x} {'-' if at > 0 else '+'} {number(abs(at))}"
 
 
-def _square(x: str, at: float) -> str:
+def square_text(x: str, at: float, unit: float = 1.0) -> str:
+    """Write the square about ``at``, measured in ``unit``."""
+    if unit != 1:
+        return f"I(({f'({_less(x, at)})' if at else x} / {unit:g})**2)"
     return f"I(({_less(x, at)})**2)" if at else f"I({x}**2)"
 
 
@@ -60,7 +63,7 @@ _KINDS: dict[str, tuple[Callable[[Any, float], Any], Callable[[str, float], str]
     "log1p": (lambda x, _: np.log1p(x), lambda x, _: f"np.log1p({x})"),
     "root": (lambda x, _: np.sqrt(x), lambda x, _: f"np.sqrt({x})"),
     "inverse": (lambda x, _: 1 / x, lambda x, _: f"I(1 / {x})"),
-    "square": (lambda x, at: (x - at) ** 2, _square),
+    "square": (lambda x, at: (x - at) ** 2, square_text),
     "above": (lambda x, at: np.maximum(x - at, 0), lambda x, at: f"np.maximum({_less(x, at)}, 0)"),
     "below": (lambda x, at: np.minimum(x - at, 0), lambda x, at: f"np.minimum({_less(x, at)}, 0)"),
     "from": (lambda x, at: x >= at, lambda x, at: f"I({x} >= {number(at)})"),

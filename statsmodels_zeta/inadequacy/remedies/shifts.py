@@ -162,7 +162,8 @@ class Shifts:
         # A sieve only blurs a sharp assignment, but it still sorts the rows.
         fitted = values - regression.inside(regression.unscaled(rest))
         ones = round(values.sum())
-        misplaced = np.sum(values[np.argsort(-fitted)[:ones]] < 0.5)
+        order = np.lexsort((values, -fitted.round(9)))  # rows that tie are not told apart
+        misplaced = np.sum(values[order[:ones]] < 0.5)
         return bool(misplaced >= _LEAST_OVERLAP * min(ones, len(values) - ones))
 
     def _error(self, influence: FloatArray) -> float:

@@ -13,6 +13,8 @@ from statsmodels_zeta.inadequacy.remedies.term_search import FOLDS
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+_LONGEST_LABEL = 34  # that leaves a table within 80 columns
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Suggestion:
@@ -116,8 +118,8 @@ class Suggestion:
         index = {
             name: {
                 "zeta2": each.zeta2,
-                "lower_bound": each.lower_bound(),
-                "upper_bound": each.upper_bound(),
+                "lower": each.lower_bound(),
+                "upper": each.upper_bound(),
                 "verdict": each.verdict,
             }
             for name, each in fits.items()
@@ -129,13 +131,15 @@ class Suggestion:
             ("Model", inputs.model_name),
             ("Held out", "each row" if dependence.is_independent else f"{FOLDS} folds of groups"),
             ("No. Observations", self.original.nobs),
+            ("Rows dropped", inputs.supplied - self.original.nobs),
             ("Terms", len(self.terms)),
             ("New parameters", int(self.table["df"].sum())),
         ]
-        # Terms can be long, so the table numbers them.
-        table = self.table.set_axis([f"[{k + 1}]" for k in range(len(self.terms))])
+        table, notes = self.table, []
+        if any(len(term) > _LONGEST_LABEL for term in self.terms):
+            table = table.set_axis([f"[{k + 1}]" for k in range(len(self.terms))])
+            notes = [f"[{k}] {term}" for k, term in enumerate(self.terms, 1)]
         frames = [table] * bool(self.terms) + [pd.DataFrame.from_dict(index, orient="index")]
-        notes = [f"[{k}] {term}" for k, term in enumerate(self.terms, 1)]
         notes += [f"Formula: {self.formula}"] * bool(self.formula and self.terms)
         if self.terms:
             notes.append(
@@ -143,6 +147,7 @@ class Suggestion:
                 "original's. The new model's bound allows for the search; its coefficients' "
                 "errors do not."
             )
+        notes += self.original._sample().fit.notes
         return Summary("Suggested Terms", facts, frames, [*notes, self.conclusion])
 
     def plot(self, ax: Any = None) -> "Figure":

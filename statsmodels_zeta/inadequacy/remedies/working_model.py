@@ -55,7 +55,7 @@ class WorkingModel:
     def link(self) -> Any:
         """The link whose derivative the fit has, or None for the identity and for others."""
         fit = self.sample.fit
-        if fit.linear or fit.scale_name == "exceedance":
+        if fit.linear or fit.link_slope is None or fit.scale_name == "exceedance":
             return None
         rows = np.argsort(np.abs(self.slope))[-fit.nobs // 2 :]  # links clip their far tails
         with np.errstate(all="ignore"):

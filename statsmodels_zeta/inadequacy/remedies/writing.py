@@ -19,8 +19,11 @@ from statsmodels_zeta.inadequacy.remedies.forms import (
     Form,
     centred_spline,
     form_text,
+    square_text,
 )
 from statsmodels_zeta.inadequacy.remedies.term_search import Allowed, ChosenTerm
+
+_MOST_DIGITS = 5  # least squares in statsmodels loses a column that is 1e-15 of another
 
 
 class Spelling(NamedTuple):
@@ -174,7 +177,11 @@ class Writer:
             0,
         )
         is_unsafe = spelling.is_narrow and has_arithmetic
-        return form_text(form, f"(1.0 * {spelling.code})" if is_unsafe else spelling.code)
+        code = f"(1.0 * {spelling.code})" if is_unsafe else spelling.code
+        if form.kind == "square":
+            digits = round(np.log10(self.fit.covariates[form.covariate].values.std()))
+            return square_text(code, form.at, 10.0**digits if abs(digits) > _MOST_DIGITS else 1)
+        return form_text(form, code)
 
     def name(self, part: Product) -> str:
         """Name the columns of a part, for a model that takes them as an array."""

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from statsmodels_zeta.adapters.formulas.namespaces import EvalEnv, caller_namespace, reads_formulas
 from statsmodels_zeta.adapters.formulas.variables import read_arrays, read_formula
 from statsmodels_zeta.core.checks import check_count, check_keys
 from statsmodels_zeta.core.compute import serial_blas
@@ -36,6 +37,8 @@ class AdditiveModel:
         automatic and the covariate has a long tail or a wide gap.
     weights : array_like or str, optional
         Positive precisions of the rows, as in ``WLS``.
+    eval_env : int or dict
+        Where a formula finds the names that are not in the data, as in statsmodels.
 
     Examples
     --------
@@ -47,6 +50,7 @@ class AdditiveModel:
     array([1. , 1.5])
     """
 
+    @reads_formulas
     def __init__(
         self,
         endog: Any,
@@ -58,6 +62,7 @@ class AdditiveModel:
         bandwidth: Any = "cv",
         adaptive: bool | None = None,
         weights: Any = None,
+        eval_env: EvalEnv = 0,
     ) -> None:
         read = read_formula if isinstance(endog, str) else read_arrays
         self._variables = read(endog, exog)
@@ -77,6 +82,7 @@ class AdditiveModel:
         self._read_bandwidths(bandwidth)
 
     @classmethod
+    @reads_formulas
     def from_formula(
         cls,
         formula: str,
@@ -88,6 +94,7 @@ class AdditiveModel:
         bandwidth: Any = "cv",
         adaptive: bool | None = None,
         weights: Any = None,
+        eval_env: EvalEnv = 0,
     ) -> "AdditiveModel":
         """Build the model from a formula such as ``"y ~ x + np.log(z) + C(g)"``."""
         return cls(
@@ -99,6 +106,7 @@ class AdditiveModel:
             bandwidth=bandwidth,
             adaptive=adaptive,
             weights=weights,
+            eval_env=caller_namespace(),
         )
 
     def fit(

@@ -10,6 +10,7 @@ from statsmodels.tools.sm_exceptions import ConvergenceWarning
 
 from statsmodels_zeta.adapters.columns import listed
 from statsmodels_zeta.adapters.fits.reading import read_fit
+from statsmodels_zeta.adapters.formulas.namespaces import EvalEnv, reads_formulas
 from statsmodels_zeta.core.arrays import FloatArray
 from statsmodels_zeta.core.checks import check_choice
 from statsmodels_zeta.core.compute import serial_blas
@@ -84,8 +85,15 @@ class LatticeAR(LatticeData):
             )
 
     @classmethod
+    @reads_formulas
     def from_formula(
-        cls, formula: str, data: Any, coords: str | Sequence[str], kind: str = "sar"
+        cls,
+        formula: str,
+        data: Any,
+        coords: str | Sequence[str],
+        kind: str = "sar",
+        *,
+        eval_env: EvalEnv = 0,
     ) -> "LatticeAR":
         """Build a model from a long table, with a row for each site in any order.
 
@@ -97,6 +105,8 @@ class LatticeAR(LatticeData):
         coords : str or sequence of str
             The columns that give a row's place along each axis.
         kind : {"sar", "car"}
+        eval_env : int or dict
+            Where a formula finds the names that are not in the data, as in statsmodels.
         """
         fit = read_fit(formula, data, need_covariates=False)
         if fit.absorbed:

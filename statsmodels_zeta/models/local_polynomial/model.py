@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+from statsmodels_zeta.adapters.formulas.namespaces import EvalEnv, reads_formulas
 from statsmodels_zeta.adapters.formulas.variables import Variables, read_arrays, read_formula
 from statsmodels_zeta.core.arrays import Seed
 from statsmodels_zeta.dependence.resampling.runner import as_generator
@@ -71,6 +72,7 @@ class LocalPolynomial:
         self.weights = read_weights(self.variables.rows, weights)
 
     @classmethod
+    @reads_formulas
     def from_formula(
         cls,
         formula: str,
@@ -80,6 +82,7 @@ class LocalPolynomial:
         bandwidth: Any = "cv",
         *,
         weights: Any = None,
+        eval_env: EvalEnv = 0,
     ) -> "LocalPolynomial":
         """Build the model from a formula such as ``"y ~ np.log(x) + C(region)"``."""
         return cls(read_formula(formula, data), None, degree, kernel, bandwidth, weights=weights)

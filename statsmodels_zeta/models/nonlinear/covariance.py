@@ -77,7 +77,7 @@ def _dependent(
     counts_groups = options.pop("df_correction", None) is not False
     if "weights_func" in options:
         options["kernel"] = options.pop("weights_func")
-    for key in options.keys() & {"groups", "time", "coords"}:
+    for key in options.keys() & {"groups", "time", "coords", "latitude", "longitude"}:
         if options[key] is not None:
             options[key] = np.array(fit.rows.align(key, options[key]))
     kind = "cluster" if name in _JACKKNIVES else name

@@ -14,7 +14,7 @@ from statsmodels.tools.sm_exceptions import (
 )
 
 from statsmodels_zeta.adapters.columns import as_numbers, check_finite
-from statsmodels_zeta.adapters.formulas.namespaces import caller_namespace
+from statsmodels_zeta.adapters.formulas.namespaces import EvalEnv, caller_namespace, reads_formulas
 from statsmodels_zeta.adapters.formulas.syntax import quoted
 from statsmodels_zeta.adapters.observations import name_of, observe
 from statsmodels_zeta.adapters.rows import PANDAS, as_table, one_column
@@ -112,6 +112,7 @@ class NonlinearModel(NonlinearSpecification):
         self._complete(vary, bounds)
 
     @classmethod
+    @reads_formulas
     def from_formula(
         cls,
         formula: str,
@@ -122,6 +123,7 @@ class NonlinearModel(NonlinearSpecification):
         weights: Any = None,
         bounds: Any = None,
         missing: str = "drop",
+        eval_env: EvalEnv = 0,
     ) -> "NonlinearModel":
         """Build a model from an arithmetic expression, or from a self-starting curve.
 
@@ -136,6 +138,8 @@ class NonlinearModel(NonlinearSpecification):
             Starting values by name, or the names alone. A self-starting curve needs neither.
         vary, weights, bounds, missing
             As in the class. ``weights`` may name a column.
+        eval_env : int or dict
+            Where a formula finds the names that are not in the data, as in statsmodels.
 
         Examples
         --------

@@ -15,7 +15,7 @@ from statsmodels.tools.sm_exceptions import ConvergenceWarning, InvalidTestWarni
 
 from statsmodels_zeta.adapters.columns import listed, make_covariates
 from statsmodels_zeta.adapters.fits.drafts import Draft, finish
-from statsmodels_zeta.adapters.formulas.namespaces import caller_namespace
+from statsmodels_zeta.adapters.formulas.namespaces import EvalEnv, caller_namespace, reads_formulas
 from statsmodels_zeta.adapters.rows import with_table
 from statsmodels_zeta.core.arrays import as_floats
 from statsmodels_zeta.core.checks import check_choice
@@ -71,7 +71,8 @@ class NonlinearResults(NonlinearEstimates):
         picks = {name: itemgetter(index) for index, name in enumerate(self.model.exog_names)}
         return DerivedResults(self, picks).conf_int(alpha, method)
 
-    def derived(self, quantities: Any) -> DerivedResults:
+    @reads_formulas
+    def derived(self, quantities: Any, *, eval_env: EvalEnv = 0) -> DerivedResults:
         """Estimate functions of the parameters, such as a half-life or an ED90.
 
         Parameters
@@ -80,6 +81,8 @@ class NonlinearResults(NonlinearEstimates):
             An expression in the parameters, a function of the Series ``params``, or several by
             label. A parameter that varies gives a row for each group, unless it is written with
             its level, as in ``"km[treated] / km[untreated]"``. Expressions are run as Python code.
+        eval_env : int or dict
+            Where a formula finds the names that are not in the data, as in statsmodels.
 
         Examples
         --------

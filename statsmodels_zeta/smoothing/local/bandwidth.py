@@ -35,7 +35,7 @@ _SCAN_STEP, _AXIS_STEP = 0.35, 1.0
 _MOST_SEPARATE = 14
 
 
-class Selection(NamedTuple):
+class ChosenBandwidth(NamedTuple):
     """A bandwidth or λ for each covariate, and the criterion's value on the rows searched."""
 
     bandwidth: FloatArray
@@ -50,7 +50,7 @@ def select_bandwidth(
     common: bool = False,
     folds: IntArray | None = None,
     observed: FloatArray | None = None,
-) -> Selection:
+) -> ChosenBandwidth:
     """Minimise cross-validation (``"cv"``) or the corrected AIC (``"aic"``).
 
     Parameters
@@ -89,7 +89,7 @@ def select_bandwidth(
             f"separate bandwidths are chosen for at most {_MOST_SEPARATE} numeric covariates, "
             f"received {dimension}; use fewer, or an additive smoother"
         )
-    search = _Search(smoother, rule, common)
+    search = _BandwidthSearch(smoother, rule, common)
     with serial_blas():
         if count**2 * search.pair_cost <= _EXACT_COST:
             return search.run(sample)
@@ -132,7 +132,7 @@ def _subset(sample: SearchSample, rows: IntArray) -> SearchSample:
     return sample.rows(rows, collapse(sample.cells.points[:, sample.cells.codes[rows]]))
 
 
-class _Search:
+class _BandwidthSearch:
     """A search over log multiples of each spread, followed by the log odds of each λ."""
 
     def __init__(self, smoother: LocalSmoother, rule: str, common: bool) -> None:
@@ -161,7 +161,7 @@ class _Search:
         bandwidth[smoother.factors] = odds / (1 + odds) * (odds > 1.001 * _LEAST_ODDS)
         return bandwidth
 
-    def on_boxes(self, sample: SearchSample, boxes: int) -> Selection:
+    def on_boxes(self, sample: SearchSample, boxes: int) -> ChosenBandwidth:
         """Search with nearby rows merged, in finer boxes if the best window spans only a few."""
         cells, dimension, ceiling = sample.cells, self.dimension, np.inf
         while cells.points.shape[1] > 2 * boxes:
@@ -172,11 +172,11 @@ class _Search:
             coarse = sample._replace(cells=Cells(merged.points, merged.codes[labels][cells.codes]))
             position, score = self.minimise(coarse, 1.5 * side, ceiling)
             if position[:dimension].min() > log((1 + 2 / dimension) * side) or boxes > 5e4:
-                return Selection(self.bandwidth(position), score)
+                return ChosenBandwidth(self.bandwidth(position), score)
             boxes, ceiling = 4 * boxes, position[:dimension].max() + 1
         return self.run(sample)
 
-    def on_subset(self, sample: SearchSample) -> Selection:
+    def on_subset(self, sample: SearchSample) -> ChosenBandwidth:
         """Search on evenly spaced cells, and shrink the result at the rate that theory gives."""
         count = sample.cells.points.shape[1]
         share = min(1.0, sqrt(_MOST_COST / self.pair_cost) / count)
@@ -186,11 +186,11 @@ class _Search:
         order = 2 * (self.smoother.degree // 2 + 1)
         rates = np.where(self.together, 1, order) / (2 * order + self.dimension)
         position += rates * log(share) * (position < self.top - 0.1)
-        return Selection(self.bandwidth(position), score)
+        return ChosenBandwidth(self.bandwidth(position), score)
 
-    def run(self, sample: SearchSample) -> Selection:
+    def run(self, sample: SearchSample) -> ChosenBandwidth:
         position, score = self.minimise(sample)
-        return Selection(self.bandwidth(position), score)
+        return ChosenBandwidth(self.bandwidth(position), score)
 
     def minimise(
         self, sample: SearchSample, least: float = 0.0, ceiling: float = np.inf

@@ -221,6 +221,7 @@ def _fepois(fit: Any, data: Any) -> Draft:
         fitted=mean,
         jacobian=design.exog * mean[:, None],
         linear=False,
+        link_slope=mean,
         simulate=partial(draw_poisson, mean, 1.0) if is_whole(design.response) else None,
         **fields,
     )
