@@ -14,13 +14,14 @@ class Case:
     """One entry point at one size, beside its peer.
 
     ``prepare()`` builds the data and returns ``(ours, peer)``. Each is a callable without
-    arguments, and ``peer`` may instead be an ``RCall``.
+    arguments, and ``peer`` may instead be an ``RCall``. A dict of such functions, by design, makes
+    a row of its own; other cases share one if they differ only in size.
     """
 
     name: str
     size: str
     peer: str
-    prepare: Callable[[], tuple]
+    prepare: Callable[[], tuple] | dict
     target: float | None = None  # the least acceptable peer time / our time
 
 
@@ -33,13 +34,13 @@ class RCall:
     data: object
 
 
-_BUDGET, _MOST_RUNS = 2.0, 25
+_BUDGET, _MOST_RUNS = 0.5, 25
 _R_SCRIPT = """
 suppressMessages(library({package}))
 d <- as.data.frame(matrix(readBin("{path}", "double", {size}), ncol = {width}, byrow = TRUE))
 names(d) <- c({names})
 times <- c()
-while (sum(times) < {budget} && length(times) < {most}) {{
+while (sum(times) < ifelse(length(times) < 2, 2, {budget}) && length(times) < {most}) {{
     start <- Sys.time()
     capture.output(invisible({{ {code} }}))
     times <- c(times, as.numeric(Sys.time() - start, units = "secs"))
@@ -49,11 +50,11 @@ cat(min(times))
 
 
 def best_time(call):
-    """Return the fastest of the runs that fit in two seconds, or the time of one long run."""
+    """Return the fastest of the runs that fit in half a second, of two if they are short."""
     if isinstance(call, RCall):
         return _best_time_in_r(call)
     times = []
-    while sum(times) < _BUDGET and len(times) < _MOST_RUNS:
+    while sum(times) < (_BUDGET if len(times) > 1 else 2) and len(times) < _MOST_RUNS:
         start = time.perf_counter()
         call()
         times.append(time.perf_counter() - start)

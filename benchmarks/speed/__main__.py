@@ -2,7 +2,7 @@
 
     python -m benchmarks.speed [TOPIC ...]
 
-Prints the Markdown tables of docs/speed.md. R's packages need ``Rscript`` on the path or in the
+Prints the Markdown table of docs/speed.md. R's packages need ``Rscript`` on the path or in the
 variable ``RSCRIPT``. Run it on an idle machine.
 """
 
@@ -11,34 +11,49 @@ import sys
 import warnings
 from importlib import import_module
 
+import numpy as np
+
 from benchmarks import speed
 from benchmarks.timing import best_time
 
 
-def row(case):
-    ours, peer = case.prepare()
-    ours()  # compile
-    mine = best_time(ours)
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            theirs = best_time(peer)
-    except FileNotFoundError:
-        return case.name, case.size, f"{mine:.3g}", case.peer, "R is missing", "", ""
-    ratio = f"{theirs / mine:.3g}"
-    if case.target and theirs / mine < case.target:
-        ratio = f"**{ratio}**"
-    target = f"{case.target:.3g}" if case.target else ""
-    return case.name, case.size, f"{mine:.3g}", case.peer, f"{theirs:.3g}", ratio, target
+def timed(prepare):
+    """Return our time, and the peer's over it."""
+    ours, peer = prepare()
+    with warnings.catch_warnings(action="ignore"):
+        ours()  # compile
+        return (mine := best_time(ours)), best_time(peer) / mine
+
+
+def rows(cases):
+    """Yield a row for each entry point and peer, with the median and the least ratio."""
+    groups = {}
+    for case in cases:
+        is_varied = isinstance(case.prepare, dict)
+        key = case.name, case.peer, case.target, case.size * is_varied
+        groups.setdefault(key, {}).update(case.prepare if is_varied else {case.size: case.prepare})
+    for (name, peer, target, size), inputs in groups.items():
+        times, ratios = np.transpose([timed(prepare) for prepare in inputs.values()])
+        typical, worst = (
+            f"**{figure(ratio)}**" if ratio < (target or 0) else figure(ratio)
+            for ratio in (np.median(ratios), ratios.min())
+        )
+        span = " to ".join(dict.fromkeys(map(figure, (times.min(), times.max()))))
+        cells = [name + f", {size}" * bool(size), span, peer, typical, worst]
+        yield [*cells, list(inputs)[ratios.argmin()], figure(target) if target else ""]
+
+
+def figure(value):
+    return f"{float(f'{value:.2g}'):,g}"
 
 
 def main():
     every = [m.name for m in pkgutil.iter_modules(speed.__path__) if not m.name.startswith("_")]
+    print("| entry point | ours, s | beside | typical | worst | worst at | target |")
+    print("|---|--:|---|--:|--:|---|--:|")
     for topic in sys.argv[1:] or every:
-        print(f"\n### {topic.replace('_', ' ').capitalize()}\n")
-        print("| entry point | size | ours, s | beside | its time, s | ratio | target |")
-        print("|---|---|--:|---|--:|--:|--:|")
-        for case in import_module(f"{speed.__name__}.{topic}").CASES:
-            print(f"| {' | '.join(row(case))} |", flush=True)
+        for row in rows(import_module(f"{speed.__name__}.{topic}").CASES):
+            print(f"| {' | '.join(row)} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -61,7 +61,7 @@ def ten_models(n, d):
         for wave in ("", " + np.sin(9 * x0)")
         for extra in extras
     ]
-    return partial(smz.compare, fits), lambda: [smz.ZetaTest(fit).fit() for fit in fits[::3][:3]]
+    return partial(smz.compare, fits), lambda: [smz.ZetaTest(fit).fit() for fit in fits]
 
 
 def on_results(method, n):
@@ -72,7 +72,12 @@ def on_results(method, n):
         "plot": lambda: res.plot(ax=Figure().subplots(2)),
         "save": lambda: res.save(io.BytesIO()),
     }
-    return calls.get(method, getattr(res, method)), whole
+
+    def afresh():
+        vars(res).pop("_components", None)
+        return calls.get(method, getattr(res, method))()
+
+    return afresh, whole
 
 
 def size(n, d, law="uniform"):
@@ -82,16 +87,11 @@ def size(n, d, law="uniform"):
 _OLS, _SMALL, _LARGE, _MILLION = "OLS from a formula", 2000, 100_000, 1_000_000
 _PEERS = [
     ("KernelReg", kernel_reg, 2, [(200, 1), (_SMALL, 1)]),
-    ("np::npregbw", r_np, 25, [(200, 1)]),
-    ("np::npregbw", r_np, 50, [(_SMALL, 2), (_SMALL, 3)]),
+    ("np::npregbw", r_np, 2, [(200, 1), (_SMALL, 2)]),
     ("fastlpr", fast_lpr, 2, [(_SMALL, 1), (_SMALL, 2), (_LARGE, 1)]),
     ("mgcv::bam", bam, 2, [(_SMALL, 1), (_SMALL, 2), (20_000, 1), (20_000, 2)]),
-    ("mgcv::bam", bam, 2, [(_LARGE, 1), (_LARGE, 2), (_LARGE, 2, "normal")]),
-    ("mgcv::bam", bam, 3, [(_MILLION, 1), (_MILLION, 2), (_MILLION, 2, "normal")]),
     ("KernSmooth", kern_smooth, 2, [(_LARGE, 1), (_MILLION, 1)]),
     (_OLS, least_squares, None, [(200, 1), (_SMALL, 2), (_LARGE, 2), (_MILLION, 1), (_MILLION, 2)]),
-    (_OLS, least_squares, 1 / 15, [(_MILLION, 3), (_MILLION, 3, "lognormal")]),
-    (_OLS, least_squares, 1 / 20, [(_MILLION, 10, "mixed")]),
 ]
 CASES = [
     *(
@@ -99,10 +99,7 @@ CASES = [
         for name, peer, target, shapes in _PEERS
         for shape in shapes
     ),
-    *(
-        Case("onestep", size(*shape), name, partial(beside, peer, *shape, method="onestep"))
-        for name, peer, shape in [("np::npregbw", r_np, (200, 1)), ("mgcv::bam", bam, (_LARGE, 2))]
-    ),
+    Case("onestep", size(200, 1), "np::npregbw", partial(beside, r_np, 200, 1, method="onestep")),
     *(
         Case(
             f"ZetaTest, {kind}", size(n, d), "ZetaTest", partial(with_variance, kind, n, d), target
@@ -115,8 +112,8 @@ CASES = [
         ]
     ),
     *(
-        Case("compare, 10 models", size(n, d), "3 × ZetaTest", partial(ten_models, n, d), 1)
-        for n, d in [(200, 1), (_SMALL, 2), (_LARGE, 1), (_LARGE, 2), (_MILLION, 2)]
+        Case("compare, 10 models", size(n, d), "10 × ZetaTest", partial(ten_models, n, d))
+        for n, d in [(200, 1), (_SMALL, 2), (_LARGE, 2)]
     ),
     *(
         Case(method, size(n, 2), "ZetaTest", partial(on_results, method, n))

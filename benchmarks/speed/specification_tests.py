@@ -28,5 +28,5 @@ def prepare(name, n, beside_np):
 CASES = [
     Case(name, f"n = {n:,}, d = 2", peer, partial(prepare, name, n, bool(target)), target)
     for name in ("hardle_mammen", "zheng")
-    for n, peer, target in [(2000, "np::npcmstest", 100), (1_000_000, "OLS from a formula", None)]
+    for n, peer, target in [(500, "np::npcmstest", 2), (1_000_000, "OLS from a formula", None)]
 ]

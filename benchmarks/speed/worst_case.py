@@ -1,4 +1,4 @@
-"""The default analysis over mean functions and covariate laws: the median and the worst ratio."""
+"""Large samples, over mean functions and covariate laws."""
 
 from functools import partial
 from itertools import product
@@ -6,8 +6,9 @@ from itertools import product
 import numpy as np
 import pandas as pd
 
+import statsmodels_zeta as smz
 from benchmarks import designs
-from benchmarks.peers import bam
+from benchmarks.peers import bam, kern_smooth
 from benchmarks.speed.inadequacy import analysis, least_squares
 from benchmarks.timing import Case
 
@@ -30,20 +31,43 @@ def simulate(n, d, mean, law):
     return pd.DataFrame(x).add_prefix("x"), pd.Series(y, name="y")
 
 
-def beside(peer, *design):
+def over_designs(prepare, n, d):
+    return {", ".join(each): partial(prepare, n, d, *each) for each in product(MEANS, LAWS)}
+
+
+def beside(ours, peer, *design):
     x, y = simulate(*design)
-    return analysis(x, y), peer(x, y)
+    return ours(x, y), peer(x, y)
 
 
+def local_polynomial(x, y):
+    return lambda: smz.LocalPolynomial(y, x).fit()
+
+
+def panel(n, *design):
+    """An unbalanced panel of ten years, clustered by firm, beside its own fit."""
+    from pyfixest import feols
+
+    (x, y), rng = simulate(n, *design), np.random.default_rng(2)
+    firm, year = np.divmod(np.arange(n), 10)
+    data = x.assign(y=y + rng.normal(size=n)[firm], firm=firm, year=year)[rng.random(n) < 0.97]
+    refit = partial(feols, "y ~ x0 + x1 | firm + year", data, vcov={"CRV1": "firm"})
+    fit = refit()
+    return lambda: smz.ZetaTest(fit).fit(), refit
+
+
+_BAM, _OLS = partial(beside, analysis, bam), partial(beside, analysis, least_squares)
+_ONESTEP = partial(beside, partial(analysis, method="onestep"), bam)
+_LOCAL = partial(beside, local_polynomial, kern_smooth)
 CASES = [
-    Case("ZetaTest", f"n = {n:,}, d = {d}", name, variants, target)
-    for name, peer, n, dimensions, target in [
-        ("mgcv::bam", bam, 100_000, (1, 2), 3),
-        ("mgcv::bam", bam, 1_000_000, (1, 2), 5),
-        ("OLS from a formula", least_squares, 1_000_000, (3, 10), 1 / 8),
+    Case(name, f"n = {n:,}, d = {d}", peer, over_designs(prepare, n, d), target)
+    for name, peer, prepare, n, dimensions, target in [
+        ("ZetaTest", "mgcv::bam", _BAM, 100_000, (1, 2), 3),
+        ("ZetaTest", "mgcv::bam", _BAM, 1_000_000, (1, 2), 5),
+        ("ZetaTest", "OLS from a formula", _OLS, 1_000_000, (3, 10), 1 / 8),
+        ("ZetaTest, 100,000 effects", "feols", panel, 1_000_000, (2,), 1 / 3),
+        ("onestep", "mgcv::bam", _ONESTEP, 100_000, (2,), 1),
+        ("LocalPolynomial", "KernSmooth", _LOCAL, 100_000, (1,), 2),
     ]
     for d in dimensions
-    for variants in [
-        {", ".join(each): partial(beside, peer, n, d, *each) for each in product(MEANS, LAWS)}
-    ]
 ]

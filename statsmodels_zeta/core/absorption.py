@@ -4,9 +4,9 @@ The set with most levels has diagonal normal equations, and is eliminated exactl
 the other sets, the Schur complement, is factorised if it is small, and else solved iteratively.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -36,6 +36,21 @@ def _totals(levels: IntArray, loadings: FloatArray, vectors: FloatArray, count: 
 
 
 @compiled
+def _add_block(
+    levels: IntArray, loadings: FloatArray, block: FloatArray, totals: FloatArray
+) -> None:
+    """Add many vectors on a few rows to ``totals``, in which a level's sums lie together."""
+    row = np.empty(len(block))
+    for i in range(len(levels)):
+        for b in range(len(block)):
+            row[b] = block[b, i] * loadings[i]
+        for s in range(levels.shape[1]):
+            level = levels[i, s]
+            for b in range(len(block)):
+                totals[level, b] += row[b]
+
+
+@compiled
 def _subtract(
     levels: IntArray, slopes: FloatArray, effects: FloatArray, vectors: FloatArray
 ) -> FloatArray:
@@ -47,6 +62,13 @@ def _subtract(
                 total += effects[b, levels[i, s]]
             rest[b, i] = vectors[b, i] - slopes[i] * total
     return rest
+
+
+class Footprint(NamedTuple):
+    """Vectors' products with the largest set's unit columns, and with the others net of those."""
+
+    largest: FloatArray
+    others: FloatArray
 
 
 class Absorption:
@@ -104,6 +126,25 @@ class Absorption:
         effects[:, self._largest] -= others @ self._schur.means.T
         effects[:, self._free] = others * np.sqrt(self._inverse[self._free])
         return effects
+
+    def footprint(self, blocks: Iterable[tuple[slice, FloatArray]], count: int) -> Footprint:
+        """Return that of ``count`` vectors, which are given on a few rows at a time."""
+        totals = np.zeros((self._count, count))
+        for rows, block in blocks:
+            _add_block(self._levels[rows], self._loadings[rows], block, totals)
+        root, largest = np.sqrt(self._inverse)[:, None], totals[self._largest]
+        others = totals[self._free] * root[self._free]
+        if len(others):
+            others -= self._schur.means.T @ largest
+        largest *= root[self._largest]
+        return Footprint(largest, others)
+
+    def overlap(self, first: Footprint, second: Footprint) -> FloatArray:
+        """Return the inner products of two sets of vectors' projections on the columns."""
+        products = first.largest.T @ second.largest
+        if len(first.others):
+            products += self._schur.solve(first.others.T) @ second.others
+        return products
 
     def residualise(self, vectors: FloatArray) -> FloatArray:
         """Return the part of each vector that is orthogonal to the columns."""

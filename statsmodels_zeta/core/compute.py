@@ -22,9 +22,11 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+_THREADED_ROWS = 30_000
 # Sums may be reordered, so that they vectorise; NaN and infinity keep their meaning.
 _OPTIONS: dict[str, Any] = {
     "nogil": True,
+    "no_cfunc_wrapper": True,
     "error_model": "numpy",
     "fastmath": {"reassoc", "contract"},
 }
@@ -56,10 +58,15 @@ def compiled(function: Function) -> Function:
     return cast(Function, call)
 
 
-def thread_map(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
-    """Apply ``function`` to each item on up to ``NUMBA_NUM_THREADS`` threads, in order."""
+def thread_map(
+    function: Callable[[Item], Result], items: Sequence[Item], rows: int | None = None
+) -> list[Result]:
+    """Apply ``function`` to each item on up to ``NUMBA_NUM_THREADS`` threads, in order.
+
+    If each item is a pass over so many ``rows``, few of them need no threads.
+    """
     workers = min(len(items), numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
-    if workers < 2:
+    if workers < 2 or (rows is not None and rows < _THREADED_ROWS):
         return [function(item) for item in items]
     results: list[Any] = [None] * len(items)
     pending = enumerate(list(items))

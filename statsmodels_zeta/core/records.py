@@ -38,6 +38,14 @@ class Covariate:
         """The number of levels of a factor, and 0 for a numeric variable."""
         return 0 if self.levels is None else len(self.levels)
 
+    @cached_property
+    def ordered(self) -> FloatArray:
+        """The values in increasing order."""
+        return np.sort(self.values)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.name, self.values, self.levels, self.is_time)
+
     def decode(self, values: FloatArray) -> Any:
         """Return ``values`` as the user wrote them: labels, timestamps or numbers."""
         if self.levels is not None:

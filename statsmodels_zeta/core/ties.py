@@ -28,8 +28,13 @@ def is_nested(levels: IntArray, groups: IntArray) -> bool:
 
 def distinct_values(values: FloatArray) -> FloatArray:
     """Return the values that occur, in order."""
-    ordered = np.sort(values)
-    return ordered[np.append(True, ordered[1:] != ordered[:-1])]
+    return without_repeats(np.sort(values))
+
+
+def without_repeats(ordered: FloatArray) -> FloatArray:
+    """Return sorted values once each: the array itself, if none repeats."""
+    is_new = ordered[1:] != ordered[:-1]
+    return ordered if is_new.all() else ordered[np.append(True, is_new)]
 
 
 def is_continuous(distinct: FloatArray) -> bool:

@@ -196,12 +196,16 @@ class Dependence(ABC):
 
         The columns are centred first.
         """
-        columns = as_floats(scores).reshape(len(scores), -1)
+        columns = np.asarray(scores, np.float64).reshape(len(scores), -1)
         with serial_blas():
             # A product with ones is several times faster than a mean down narrow columns.
             blocks = (columns[rows] for rows in row_blocks(len(columns), 1 << 15))
             means = sum(np.ones(len(block)) @ block for block in blocks) / len(columns)
-            return self._centred_long_run(columns - means)
+            return self._centred_long_run(self._centred(columns, means))
+
+    def _centred(self, columns: FloatArray, means: Any) -> FloatArray:
+        # Only a plain product is as fast on columns as on rows.
+        return np.subtract(columns, means, order="K" if self.is_independent else "C")
 
     @abstractmethod
     def _centred_long_run(self, scores: FloatArray) -> FloatArray: ...

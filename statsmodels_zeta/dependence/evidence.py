@@ -9,7 +9,7 @@ import numpy as np
 from statsmodels_zeta.core import tuning
 from statsmodels_zeta.core.arrays import FloatArray, IntArray, as_ints
 from statsmodels_zeta.core.records import Covariate, MeanFit
-from statsmodels_zeta.core.ties import distinct_values, is_continuous, label_rows
+from statsmodels_zeta.core.ties import is_continuous, label_rows, without_repeats
 from statsmodels_zeta.dependence import labels
 from statsmodels_zeta.dependence.autocorrelation import critical_score, is_timed
 from statsmodels_zeta.dependence.base import Dependence
@@ -60,7 +60,7 @@ def _ties(
     counts = []
     for covariate in covariates:
         values = covariate.values
-        distinct = distinct_values(values)
+        distinct = without_repeats(covariate.ordered)
         counts.append(len(distinct))
         if covariate.levels is None and len(distinct) < len(values) and is_continuous(distinct):
             codes = as_ints(distinct.searchsorted(values))
@@ -79,11 +79,11 @@ def _runs(
 ) -> Iterator[tuple[float, str, IntArray]]:
     """Yield the same for many runs of rows that share a number and are not sorted by it."""
     for covariate in covariates:
-        steps = np.diff(covariate.values, prepend=covariate.values[0])
-        rises, falls = np.count_nonzero(steps > 0), np.count_nonzero(steps < 0)
-        is_few = rises + falls < tuning.SORTED_SHARE * len(steps)
+        before, after = covariate.values[:-1], covariate.values[1:]
+        rises, falls = np.count_nonzero(after > before), np.count_nonzero(after < before)
+        is_few = rises + falls < tuning.SORTED_SHARE * len(noise)
         if covariate.levels is None and is_few and min(rises, falls) >= tuning.MANY_LEVELS / 2:
-            codes = as_ints(np.cumsum(steps != 0))
+            codes = as_ints(np.append(0, np.cumsum(after != before)))
             yield _correlation(noise, codes), covariate.name, codes
 
 

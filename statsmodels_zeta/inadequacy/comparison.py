@@ -23,8 +23,6 @@ from statsmodels_zeta.inadequacy.region import read_region
 from statsmodels_zeta.inadequacy.results import ZetaResults
 from statsmodels_zeta.inadequacy.sample import Sample, refitted
 
-_THREADED_ROWS = 20_000
-
 
 @reads_formulas
 def compare(
@@ -96,13 +94,12 @@ def compare(
         )
         for name in names
     ]
-    run = thread_map if best.nobs > _THREADED_ROWS else map
     with serial_blas():
-        found = list(run(partial(ZetaResults.of, options=options), questions))
+        found = thread_map(partial(ZetaResults.of, options=options), questions, best.nobs)
         if options.method != "debiased" and options.regressor is None:
             # A good model's own bandwidth is wide, and would hide the misfit of the others.
             options = replace(options, bandwidth=np.min([each.bandwidth for each in found], axis=0))
-            found = list(run(partial(ZetaResults.of, options=options), questions))
+            found = thread_map(partial(ZetaResults.of, options=options), questions, best.nobs)
     return ComparisonResults(
         {
             name: Entry(results, _mean_squared_error(fits[name]), fits[name].aic, fits[name].bic)

@@ -6,8 +6,9 @@ import joblib
 import numpy as np
 import pytest
 
+from statsmodels_zeta.core import progress
 from statsmodels_zeta.core.errors import LimitError
-from statsmodels_zeta.dependence.resampling import draws, runner
+from statsmodels_zeta.dependence.resampling import draws
 from statsmodels_zeta.dependence.resampling.runner import replicate
 
 
@@ -52,7 +53,7 @@ def test_progress_appears_only_on_long_runs_and_can_be_turned_off(capsys, monkey
 
     monkeypatch.delenv("TQDM_DISABLE", raising=False)
     assert not shown()
-    monkeypatch.setattr(runner, "_QUIET_SECONDS", 0.05)
+    monkeypatch.setattr(progress, "_QUIET_SECONDS", 0.05)
     assert shown()
     monkeypatch.setenv("TQDM_DISABLE", "1")
     assert not shown()

@@ -68,11 +68,11 @@ def test_the_ridge_fit_equals_the_dense_smoother(sets):
 @pytest.mark.parametrize("law", ["uniform", "normal", "lognormal", "standard_cauchy"])
 def test_an_axis_rises_spreads_its_values_and_has_no_direction(law):
     values = np.sort(getattr(np.random.default_rng(2), law)(size=2001))
-    argument = numeric_axis(values).argument(values)
+    argument = numeric_axis(np.sort(values)).argument(values)
     assert_allclose(argument[[0, -1]], [-1, 1], atol=1e-12)
     assert np.all(np.diff(argument) >= 0)
     assert argument[1500] - argument[500] > 0.4
-    assert_allclose(numeric_axis(-values).argument(-values), -argument, atol=1e-9)
+    assert_allclose(numeric_axis(np.sort(-values)).argument(-values), -argument, atol=1e-9)
 
 
 def test_a_factor_has_orthogonal_contrasts():

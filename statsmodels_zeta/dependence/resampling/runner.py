@@ -1,41 +1,21 @@
 """Seeded batches of replications, whose results do not depend on the number of workers."""
 
-import os
 from collections.abc import Callable, Iterable
 from numbers import Integral
-from threading import RLock
 
 import numpy as np
-from tqdm import tqdm
 
 from statsmodels_zeta.core.arrays import FloatArray, Seed
 from statsmodels_zeta.core.checks import check_count
 from statsmodels_zeta.core.compute import row_blocks, serial_blas
 from statsmodels_zeta.core.errors import LimitError
+from statsmodels_zeta.core.progress import progress_bar
 
 Task = Callable[[np.random.Generator, int], FloatArray]
 
 MOST_REPS = 10_000_000
 _BATCH_VALUES = 2**19
 _LARGEST_BATCH = 256
-_QUIET_SECONDS = 3.0
-
-
-class _QuietBar(tqdm):
-    """A bar without tqdm's watching thread, or its lock that fixes how processes are started."""
-
-    monitor_interval = 0
-
-
-_QuietBar.set_lock(RLock())
-
-
-def progress_bar(total: int, label: str) -> tqdm:
-    """Return a bar that appears after three seconds, unless ``TQDM_DISABLE`` is set."""
-    is_off = bool(os.environ.get("TQDM_DISABLE"))
-    return _QuietBar(
-        desc=label, total=total, delay=_QUIET_SECONDS, miniters=1, leave=False, disable=is_off
-    )
 
 
 def batch_size(nobs: int) -> int:

@@ -15,9 +15,10 @@ from statsmodels_zeta.core.checks import check_choice
 from statsmodels_zeta.core.compute import serial_blas
 from statsmodels_zeta.core.errors import LimitError
 from statsmodels_zeta.core.leverage import corrected_resid
+from statsmodels_zeta.core.progress import progress_bar
 from statsmodels_zeta.core.records import Covariate
 from statsmodels_zeta.dependence.resampling.pvalues import upper_tails
-from statsmodels_zeta.dependence.resampling.runner import as_generator, progress_bar
+from statsmodels_zeta.dependence.resampling.runner import as_generator
 from statsmodels_zeta.diagnostics.robust.influence import Influence
 from statsmodels_zeta.diagnostics.robust.inputs import (
     check_estimates,

@@ -1,7 +1,7 @@
 """Stage 1: the departures from the model that can be searched, as terms of a sieve."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import combinations_with_replacement, groupby
 from math import comb, pi, sqrt
 
@@ -9,6 +9,7 @@ import numpy as np
 
 from statsmodels_zeta.core import tuning
 from statsmodels_zeta.core.arrays import FloatArray, as_ints
+from statsmodels_zeta.core.compute import thread_map
 from statsmodels_zeta.core.errors import LimitError
 from statsmodels_zeta.core.records import Covariate
 from statsmodels_zeta.inadequacy.sample import Sample
@@ -96,10 +97,7 @@ def list_departures(sample: Sample, smoother: str, degree: int | None = None) ->
             f"there are {len(covariates)} covariates, and the limit is {MOST_COVARIATES}; choose "
             "among them with covariates="
         )
-    axes = tuple(
-        (numeric_axis if c.levels is None else factor_axis)(sample.inside(c.values))
-        for c in covariates
-    )
+    axes = tuple(thread_map(partial(_axis, sample), covariates, sample.count))
     if smoother == "auto":
         is_few = len(axes) <= tuning.FULL_SURFACE and not any(map(is_large, axes))
         smoother = "local" if is_few else "structured"
@@ -113,7 +111,7 @@ def list_departures(sample: Sample, smoother: str, degree: int | None = None) ->
         row[:] = axis.argument(covariate.values)
     design = SeriesDesign(coordinates[: len(axes)], sample.term_scale)
     if smoother == "structured" and (index := _fitted_index(sample, axes, design)) is not None:
-        axes += (numeric_axis(sample.inside(index)),)
+        axes += (numeric_axis(np.sort(sample.inside(index))),)
         coordinates[-1] = axes[-1].argument(index)
         design = SeriesDesign(coordinates, sample.term_scale)
         variables.append(Variable(min(axes[-1].highest_order, most), interacts=False))
@@ -122,6 +120,13 @@ def list_departures(sample: Sample, smoother: str, degree: int | None = None) ->
     sieve = Sieve(design, sample.span, sample.scaled(sample.least_squares_resid))
     found = Departures(sample, smoother, axes, catalogue, sieve, {})
     return _with_powers(found, degree) if degree else found
+
+
+def _axis(sample: Sample, covariate: Covariate) -> Axis:
+    if covariate.levels is not None:
+        return factor_axis(sample.inside(covariate.values))
+    is_whole = sample.region is None
+    return numeric_axis(covariate.ordered if is_whole else np.sort(sample.inside(covariate.values)))
 
 
 def _fitted_index(
@@ -190,14 +195,21 @@ def with_waves(found: Departures, resid: FloatArray) -> Departures:
     first = len(found.sieve.design.coordinates)
     coordinates: list[FloatArray] = []
     terms: dict[Term, tuple[int, ...]] = {}
-    for j, (axis, covariate) in enumerate(zip(found.axes, found.covariates, strict=False)):
-        if len(axis.values) <= 2 * tuning.NEIGHBOURS or axis.is_factor:
-            continue
-        position = axis.linear(covariate.values)
-        for cycles in find_waves(position, values, len(axis.values), level):
+
+    def position(j: int) -> FloatArray:
+        return found.axes[j].linear(found.covariates[j].values)
+
+    def frequencies(j: int) -> FloatArray:
+        distinct = len(found.axes[j].values)
+        if distinct <= 2 * tuning.NEIGHBOURS or found.axes[j].is_factor:
+            return np.empty(0)
+        return find_waves(position(j), values, distinct, level)
+
+    for j, peaks in enumerate(thread_map(frequencies, range(len(found.covariates)), len(resid))):
+        for cycles in peaks:
             for wave in (np.cos, np.sin):
                 own = (first + len(coordinates), 1)
-                coordinates.append(wave(pi * cycles * position))
+                coordinates.append(wave(pi * cycles * position(j)))
                 # The product with a line makes up for a small error in the frequency.
                 terms |= {(own,): (j,), ((j, 1), own): (j,)}
     return _with_terms(found, coordinates, terms)

@@ -12,6 +12,7 @@ import numpy as np
 
 from statsmodels_zeta.core import tuning
 from statsmodels_zeta.core.arrays import FloatArray, IntArray
+from statsmodels_zeta.core.progress import with_progress
 from statsmodels_zeta.dependence.base import Dependence
 from statsmodels_zeta.inadequacy.estimators.departures import MOST_TERMS, Departures
 from statsmodels_zeta.inadequacy.estimators.leave_out import Split, leave_out, rough_split
@@ -116,7 +117,7 @@ def search(
     ranks = departures.ranks(departures.roughness())
     demanded, screening = np.zeros(len(catalogue.families)), None
     is_plain = dependence.partitions[0].codes is None and not dependence.needs_correlation
-    for remaining in reversed(range(_MOST_ROUNDS)):
+    for remaining in with_progress(range(_MOST_ROUNDS)[::-1], "Searching for misfit"):
         is_rough = is_plain and len(fit.terms) < _FEW_TERMS * sample.spare
         split = rough_split(fit, sample) if is_rough else leave_out(fit, sample, dependence)
         rows = sample.spare / split.design_effect

@@ -180,7 +180,7 @@ class _Profiler:
 
     def _curve(self, covariate: Covariate, sample: Sample) -> pd.DataFrame:
         values, inside = covariate.values, sample.inside(covariate.values)
-        axis, dof = numeric_axis(inside), min(self.dependence.dof, len(inside))
+        axis, dof = numeric_axis(np.sort(inside)), min(self.dependence.dof, len(inside))
         most = min(max(3, int(dof // 5)), 40, max(8, _MOST_ENTRIES // len(values)))
         terms = [(), ((1, 1),), ((1, 2),), *(((0, k + 1),) for k in range(most))]
         terms = terms[: min(len(axis.values), max(len(inside) // 3, 2))]

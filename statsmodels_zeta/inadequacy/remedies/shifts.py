@@ -13,6 +13,7 @@ from statsmodels_zeta.adapters.derived import find_derived
 from statsmodels_zeta.core import tuning
 from statsmodels_zeta.core.arrays import FloatArray
 from statsmodels_zeta.core.checks import check_keys
+from statsmodels_zeta.core.progress import with_progress
 from statsmodels_zeta.core.records import Covariate
 from statsmodels_zeta.core.ties import is_nested, label_rows
 from statsmodels_zeta.dependence.base import Dependence
@@ -116,7 +117,7 @@ class Shifts:
         groups: dict[object, list[int]] = {}
         for k in columns:
             groups.setdefault(self.sources[k] or k, []).append(k)
-        for group in groups.values():
+        for group in with_progress(groups.values(), "Effects"):
             yield from self._of_group(group)
 
     def _of_group(self, group: list[int]) -> Iterator[tuple[int, Shift]]:

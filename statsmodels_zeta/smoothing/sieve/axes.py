@@ -11,6 +11,7 @@ import numpy as np
 from statsmodels_zeta.core import tuning
 from statsmodels_zeta.core.arrays import FloatArray, as_floats
 from statsmodels_zeta.core.compute import compiled, row_blocks, thread_map
+from statsmodels_zeta.core.ties import without_repeats
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,8 +73,11 @@ class Axis:
             nodes = -np.cos(pi * (np.arange(count) + 0.5) / count)
             return nodes[np.searchsorted(self.values, values).clip(max=count - 1)]
         scaled, angle = self.linear(values), tuning.END_EASING * pi / 2
-        blocks = row_blocks(len(scaled), 1 << 16)
-        thread_map(lambda rows: _spread(scaled[rows], steps, tuning.RANK_SHARE, angle), blocks)
+
+        def spread(rows: slice) -> None:
+            _spread(scaled[rows], np.zeros(rows.stop - rows.start), steps, tuning.RANK_SHARE, angle)
+
+        thread_map(spread, row_blocks(len(scaled), 1 << 15))
         return scaled
 
 
@@ -82,10 +86,9 @@ def factor_axis(codes: FloatArray) -> Axis:
     return Axis(np.flatnonzero(np.bincount(codes.astype(np.int64))).astype(np.float64))
 
 
-def numeric_axis(values: FloatArray) -> Axis:
-    """Return the axis of a number, with a sigmoid between each pair of its quantiles."""
-    ordered = np.sort(values)
-    plain = Axis(ordered[np.append(True, ordered[1:] != ordered[:-1])])
+def numeric_axis(ordered: FloatArray) -> Axis:
+    """Return the axis of sorted numbers, with a sigmoid between each pair of their quantiles."""
+    plain = Axis(without_repeats(ordered))
     # Counting from both ends makes the axis of −x the mirror image of that of x.
     pieces = tuning.QUANTILE_PIECES
     lower = np.arange(pieces // 2 + 1) * (len(ordered) - 1) // pieces
@@ -100,18 +103,19 @@ def numeric_axis(values: FloatArray) -> Axis:
 
 
 @compiled
-def _spread(scaled: FloatArray, steps: FloatArray, rank_share: float, angle: float) -> None:
-    total = np.zeros(len(scaled))
+def _spread(
+    scaled: FloatArray, total: FloatArray, steps: FloatArray, rank_share: float, angle: float
+) -> None:
     bottom = top = 0.0
     for k in range(len(steps)):
-        centre, squared, height = steps[k, 0], steps[k, 1] ** 2, steps[k, 2]
-        bottom -= height * (1 + centre) / np.sqrt(squared + (1 + centre) ** 2)
-        top += height * (1 - centre) / np.sqrt(squared + (1 - centre) ** 2)
+        centre, squared, height = steps[k, 0], steps[k, 1] * steps[k, 1], steps[k, 2]
+        bottom -= height * (1 + centre) / np.sqrt(squared + (1 + centre) * (1 + centre))
+        top += height * (1 - centre) / np.sqrt(squared + (1 - centre) * (1 - centre))
         for i in range(len(scaled)):
             offset = scaled[i] - centre
             total[i] += height * offset / np.sqrt(squared + offset * offset)
     # Three terms of the sine's series serve as well as the sine, and vectorise.
-    third, fifth = -(angle**2) / 6, angle**4 / 120
+    third, fifth = -angle * angle / 6, angle * angle * angle * angle / 120
     for i in range(len(scaled)):
         rank = 2 * (total[i] - bottom) / (top - bottom) - 1
         u = rank_share * rank + (1 - rank_share) * scaled[i]

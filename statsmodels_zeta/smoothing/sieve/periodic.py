@@ -35,7 +35,9 @@ def find_waves(position: FloatArray, values: FloatArray, distinct: int, level: f
     """
     bins = min(fft.next_fast_len(_BINS_IN_A_CYCLE * distinct // 2), _MOST_BINS)
     # The offset keeps the points of a lattice away from the bins' edges, and so from rounding.
-    sums = np.bincount(((position + 1) * (bins / 2) + 0.318).astype(np.int64), values)
+    places = position * (bins / 2)
+    places += bins / 2 + 0.318
+    sums = np.bincount(places.astype(np.int64), values)
     power = np.abs(fft.rfft(sums, _PADDING * bins)) ** 2
     highest, near = _PADDING * bins // _BINS_IN_A_CYCLE + 1, _PADDING * tuning.NEIGHBOURS
     # A peak must stand above both of its sides, so that a sloping spectrum shows none.

@@ -7,11 +7,10 @@ from functools import cached_property
 import numpy as np
 from scipy.linalg.lapack import dtrtri
 
+from statsmodels_zeta.core.absorption import Footprint
 from statsmodels_zeta.core.arrays import FloatArray, IntArray
-from statsmodels_zeta.core.compute import row_blocks
 from statsmodels_zeta.smoothing.sieve.model_span import ModelSpan
 from statsmodels_zeta.smoothing.sieve.series import SeriesDesign, Term
-from statsmodels_zeta.smoothing.sieve.series_sums import LANES
 
 _IN_THE_MODEL = 1e-9  # the share of a term that rounding error can leave
 _ROUNDING = 1e-10
@@ -37,8 +36,8 @@ class Sieve:
         The terms' squared norms before that.
     products : ndarray
         A term's inner products with the residuals, and then with the model's basis, in each row.
-    totals : ndarray
-        Its inner products with the absorbed effects.
+    footprints : tuple
+        The terms' products with the absorbed effects, in the batches in which they were added.
     """
 
     design: SeriesDesign
@@ -48,20 +47,18 @@ class Sieve:
     gram: FloatArray = field(default_factory=lambda: np.empty((0, 0)))
     squares: FloatArray = field(default_factory=lambda: np.empty(0))
     products: FloatArray = field(default_factory=lambda: np.empty(0))
-    totals: FloatArray = field(default_factory=lambda: np.empty(0))
+    footprints: tuple[Footprint, ...] = ()
 
     def with_terms(self, terms: Sequence[Term]) -> "Sieve":
         """Return the sieve that also has ``terms``. Sums already taken are not taken again."""
         joined, known = tuple(dict.fromkeys((*self.terms, *terms))), len(self.terms)
         if not (new := joined[known:]):
             return self
-        rows, totals = self.design.gram(joined, known), self.totals
+        rows, footprints = self.design.gram(joined, known), self.footprints
         squares = np.append(self.squares, np.diag(rows[:, known:]))
         if (effects := self.model.effects) is not None:
-            batches = (new[some] for some in row_blocks(len(new), LANES))
-            found = [effects.totals(self.design.evaluate(b, np.eye(len(b)))) for b in batches]
-            totals = np.vstack([totals] * bool(known) + found)
-            rows -= effects.solve(totals[known:]) @ totals.T
+            footprints += (effects.footprint(self.design.blocks(new), len(new)),)
+            rows -= np.hstack([effects.overlap(footprints[-1], each) for each in footprints])
         products = self.design.project(new, [self.resid, *self.model.basis])
         return replace(
             self,
@@ -69,7 +66,7 @@ class Sieve:
             gram=np.block([[self.gram, rows[:, :known].T], [rows]]),
             squares=squares,
             products=np.vstack([self.products, products]) if known else products,
-            totals=totals,
+            footprints=footprints,
         )
 
     def fit(self, terms: Sequence[Term], penalties: FloatArray) -> "RidgeFit":

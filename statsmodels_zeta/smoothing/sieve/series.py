@@ -6,25 +6,23 @@ The matrix of terms by rows is never held whole.
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache, reduce
+from functools import cached_property, reduce
 from itertools import compress
 from math import prod
 from typing import Any
 
 import numpy as np
 
-from statsmodels_zeta.core.arrays import FloatArray, as_ints
+from statsmodels_zeta.core.arrays import FloatArray
 from statsmodels_zeta.core.compute import row_blocks, thread_map
 from statsmodels_zeta.smoothing.sieve import series_sums
-from statsmodels_zeta.smoothing.sieve.series_sums import LANES, Layout
+from statsmodels_zeta.smoothing.sieve.layout import Layout, Tiling, lay_out, new_room
+from statsmodels_zeta.smoothing.sieve.layout import Term as Term
 
-Term = tuple[tuple[int, int], ...]
-
-_FEW_FUNCTIONS = 16  # are summed as the terms are made; for more, BLAS is faster
-_BLOCK_POINTS = 512  # a block of terms by this many points stays in the processor's cache
+_BLOCK_POINTS = 504  # a block stays in the processor's cache; at 512 its rows would collide there
 _MANY_POINTS, _FEW_COORDINATES, _MOST_MOMENTS = 5000, 3, 4_000_000
-_TASK_WORK = 2_500_000  # in products of a term with a lane; below it, a thread does not pay
-_MOST_TASKS = 16
+_TASK_WORK = 10_000_000  # in products of a term with a vector; below it, a thread does not pay
+_MOST_TASKS, _COPIED_POINTS = 16, 1 << 14
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,20 +58,17 @@ class SeriesDesign:
         """Return the weighted inner products of ``terms[known:]`` with all of ``terms``."""
         if (found := self._gram_from_moments(terms, known)) is not None:
             return found
-        layout = self._layout(terms)
 
         def products(task: slice) -> FloatArray:
             total = np.zeros((len(terms) - known, len(terms)))
-            for rows, block in self._blocks(layout, task):
-                if self.root is not None:
-                    block *= self.root[rows]
+            for _, block in self.blocks(terms, task):
                 new = block[known:]
                 total[:, known:] += new @ new.T
                 if known:
                     total[:, :known] += new @ block[:known].T
             return total
 
-        return self._sum(products, len(terms) * (1 + (len(terms) - known) // 10))
+        return self._sum(products, len(terms) * (4 + (len(terms) - known) // 2))
 
     def _gram_from_moments(self, terms: Sequence[Term], known: int) -> FloatArray | None:
         """Use 2·Tⱼ·Tₖ = Tⱼ₊ₖ + T|ⱼ₋ₖ|, which in few coordinates leaves far fewer sums to take."""
@@ -96,102 +91,108 @@ class SeriesDesign:
         products = [tuple(compress(zip(used, row, strict=True), row)) for row in listed]
         if new := [term for term in products if term not in self._moments]:
             root = np.ones(self.point_count) if self.root is None else self.root
-            self._moments.update(zip(new, self.scores(new, root, root)[0], strict=True))
+            self._moments.update(zip(new, self.project(new, [root])[:, 0].tolist(), strict=True))
         moments[needed] = [self._moments[term] for term in products]
         return np.mean([moments[place] for place in places], axis=0)
 
     def evaluate(self, terms: Sequence[Term], coefficients: FloatArray) -> FloatArray:
         """Return the functions with one row of ``coefficients`` each, on every row of data."""
-        count, width = coefficients.shape
-        if count > _FEW_FUNCTIONS and width:
-            return self._scale(self._multiply(terms, coefficients))
-        weights = np.zeros((count + -count % LANES, width + -width % LANES))
-        weights[:count, :width] = coefficients
-        layout, values = self._layout(terms), np.zeros((count, self.point_count))
+        layout, values = lay_out(tuple(terms)), np.zeros((len(coefficients), self.point_count))
+        if tiling := self._tiling(layout, len(coefficients)):
+            weights = np.bincount(tiling.places.ravel(), coefficients.ravel(), prod(tiling.shape))
 
         def store(task: slice) -> int:
-            series_sums.combine(self.coordinates, layout, task.start, task.stop, weights, values)
+            if tiling:
+                series_sums.add_functions(
+                    self.coordinates,
+                    layout.recipe,
+                    tiling.tiles,
+                    task.start,
+                    task.stop,
+                    layout.new_table(),
+                    new_room().ravel(),
+                    weights.reshape(tiling.shape),
+                    values,
+                )
+            else:
+                for rows, block in self._blocks(layout, task):
+                    np.matmul(coefficients, block, out=values[:, rows])
+            if self.root is not None:
+                values[:, task] *= self.root[task]
             return 0
 
-        if values.size and len(terms):
-            self._sum(store, weights.size // LANES)
-        return self._scale(values)
-
-    def _multiply(self, terms: Sequence[Term], coefficients: FloatArray) -> FloatArray:
-        layout, values = self._layout(terms), np.empty((len(coefficients), self.point_count))
-
-        def store(task: slice) -> int:
-            for rows, block in self._blocks(layout, task):
-                np.matmul(coefficients, block, out=values[:, rows])
-            return 0
-
-        self._sum(store, coefficients.size // 10)
+        if coefficients.size:
+            self._sum(store, coefficients.size + 4 * len(layout.recipe))
         return values
 
-    def _scale(self, values: FloatArray) -> FloatArray:
-        return values if self.root is None else np.multiply(values, self.root, out=values)
+    def _tiling(self, layout: Layout, vectors: int) -> Tiling | None:
+        """Return the tiles if they pay. Few points do without, and spare their compilation."""
+        return layout.tiling(vectors) if self.point_count >= _MANY_POINTS else None
+
+    def blocks(
+        self, terms: Sequence[Term], task: slice | None = None
+    ) -> Iterator[tuple[slice, FloatArray]]:
+        """Yield the terms on a few points at a time. Each block overwrites the last."""
+        for rows, block in self._blocks(lay_out(tuple(terms)), task or slice(0, self.point_count)):
+            yield rows, block if self.root is None else np.multiply(block, self.root[rows], block)
 
     def _blocks(self, layout: Layout, task: slice) -> Iterator[tuple[slice, FloatArray]]:
-        """Yield the terms on a few points at a time, always in the same memory."""
+        """Do the same without the weights."""
         count = len(layout.factors)
         size = min(_BLOCK_POINTS * (1 + count // 200), self.point_count)
-        room = np.empty(count * size)
+        room, table = np.empty(count * size), layout.new_table()
         for first in range(task.start, task.stop, size):
             rows = slice(first, min(first + size, task.stop))
-            block = room[: count * (rows.stop - first)].reshape(count, -1)
-            series_sums.fill(self.coordinates, layout, first, block)
+            block = room[: count * (rows.stop - first)].reshape(count, rows.stop - first)
+            series_sums.fill(self.coordinates, layout.recipe, layout.factors, first, table, block)
             yield rows, block
 
     def project(self, terms: Sequence[Term], vectors: Sequence[FloatArray]) -> FloatArray:
         """Return the inner product of each term with each of ``vectors``."""
-        layout = self._layout(terms)
-
-        def work(task: slice) -> FloatArray:
-            part = self._scaled(vectors, task)
-            return series_sums.inner_products(self.coordinates, layout, task.start, part)
-
-        return self._sum(work, len(terms) * (1 + len(vectors) // LANES))[:, : len(vectors)]
+        return self._sums(terms, [vectors])[0].T
 
     def scores(self, terms: Sequence[Term], resid: FloatArray, errors: FloatArray) -> FloatArray:
         """Return each term's inner product with ``resid``, and its variance given ``errors``."""
-        layout = self._layout(terms)
+        return self._sums(terms, [[resid], [errors]])[:, 0]
+
+    def _sums(self, terms: Sequence[Term], stages: list[Sequence[FloatArray]]) -> FloatArray:
+        """Sum each term times the first stage's vectors, and the squares of that for a second."""
+        layout, count = lay_out(tuple(terms)), len(stages[0])
+        tiling = self._tiling(layout, count)
+
+        def scaled(rows: slice) -> FloatArray:
+            part = np.array([[vector[rows] for vector in stage] for stage in stages])
+            if self.root is not None:
+                part *= self.root[rows]
+            part[1:] **= 2
+            return part
 
         def work(task: slice) -> FloatArray:
-            part = self._scaled([resid, errors], task)
-            part[1] **= 2
-            return series_sums.score_sums(self.coordinates, layout, task.start, part)
+            if tiling:
+                sums, table = np.zeros((len(stages), *tiling.shape)), layout.new_table()
+                for first in range(task.start, task.stop, _COPIED_POINTS):
+                    part = scaled(slice(first, min(first + _COPIED_POINTS, task.stop)))
+                    series_sums.add_sums(
+                        self.coordinates,
+                        layout.recipe,
+                        tiling.tiles,
+                        first,
+                        table,
+                        new_room(),
+                        part,
+                        sums,
+                    )
+                return sums.reshape(len(stages), -1)[:, tiling.places]
+            sums = np.zeros((len(stages), count, len(terms)))
+            for rows, block in self._blocks(layout, task):
+                for stage, part in enumerate(scaled(rows)):
+                    sums[stage] += part @ (np.square(block, out=block) if stage else block).T
+            return sums
 
-        return self._sum(work, len(terms))
-
-    def _scaled(self, vectors: Sequence[FloatArray], task: slice) -> FloatArray:
-        part = np.array([vector[task] for vector in vectors])
-        return part if self.root is None else np.multiply(part, self.root[task], out=part)
-
-    def _layout(self, terms: Sequence[Term]) -> Layout:
-        return _layout(tuple(terms), len(self.coordinates))
+        return self._sum(work, len(stages) * count * len(terms) + 4 * len(layout.recipe))
 
     def _sum(self, work: Callable[[slice], Any], cost: int) -> Any:
         """Add up ``work`` over ranges of points, which depend on its ``cost`` for a point alone."""
         pairs = min(cost * self.point_count // (2 * _TASK_WORK), _MOST_TASKS // 2)
         tasks = row_blocks(self.point_count, -(-self.point_count // max(2 * pairs, 1)))
         return reduce(np.add, thread_map(work, tasks))
-
-
-@lru_cache(maxsize=32)
-def _layout(terms: tuple[Term, ...], coordinate_count: int) -> Layout:
-    orders = [0] * coordinate_count
-    for term in terms:
-        for coordinate, order in term:
-            if order > orders[coordinate]:
-                orders[coordinate] = order
-    starts = np.cumsum([1, *orders]).tolist()
-    products: dict[tuple[int, int], int] = {}
-    factors = []
-    for term in terms:
-        left = right = 0
-        for coordinate, order in term:
-            if left:
-                right = products.setdefault((left, right), starts[-1] + len(products))
-            left, right = right, starts[coordinate] + order - 1
-        factors.append((left, right))
-    return Layout(as_ints(starts), as_ints(list(products)).reshape(-1, 2), as_ints(factors))
