@@ -363,3 +363,11 @@ def test_a_square_is_written_in_units_that_statsmodels_can_fit(unit):
     assert better.terms == [f"I((x / {unit:g})**2)"]
     expected = np.polyval(np.polyfit(x, data.y, 2), x)
     assert_allclose(smf.ols(better.formula, data).fit().fittedvalues, expected, atol=1e-5)
+
+
+def test_a_product_of_steps_beside_one_of_them_has_full_rank():
+    a, b, noise = np.random.default_rng(0).uniform(0, 2, (3, 3000))
+    data = pd.DataFrame({"a": a, "b": b, "y": (a >= 1) * (2 + (b >= 1)) + noise / 2})
+    better = ZetaTest("y ~ a + b + I(a >= 1)", data).fit().suggest()
+    exog = better.results.model.exog
+    assert exog.shape[1] == np.linalg.matrix_rank(exog) == 5

@@ -16,6 +16,7 @@ from statsmodels_zeta.dependence.resampling.runner import batch_size, replicate
 from statsmodels_zeta.diagnostics.robust.influence import Influence
 
 _MOST_UNITS = 2000  # with more independent pieces, sums of neighbouring ones serve as well
+_MANY_ROWS, _FEWEST_BLOCKS = 20_000, 50  # where a multiplier for each row would take seconds
 _UNMOVED = 1e-7
 
 
@@ -43,7 +44,8 @@ class TiltTest:
         self.dependence = left = self.white.dependence
         self.units = None
         blocks = left.blocks()
-        is_long_series = left.bootstrap_scheme == "block" and blocks.max() > _MOST_UNITS
+        is_long = blocks.max() > (_MOST_UNITS if fit.nobs < _MANY_ROWS else _FEWEST_BLOCKS)
+        is_long_series = left.bootstrap_scheme == "block" and is_long
         if left.is_independent or len(left.ways) == 1 or is_long_series:
             count = min(int(blocks.max()) + 1, _MOST_UNITS)
             self.units = blocks * count // (blocks.max() + 1)

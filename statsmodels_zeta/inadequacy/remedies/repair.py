@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from math import log
+from math import log, sqrt
 from typing import Any
 
 import numpy as np
@@ -50,7 +50,9 @@ def repair(
     # The best of 1/weight terms takes up about 2 log(1/weight) times the noise of a given one.
     choices = -2 * sum(log(term.candidate.weight) for term in chosen)
     allowance = question.allowance + choices * estimate.noise_of_a_term
-    unresolved = max(question.unresolved, estimate.unresolved)
+    # The estimate of the sieve's own scatter can be zero, but the scatter cannot.
+    scatter = sqrt(2 * (estimate.terms or 0)) * estimate.noise_of_a_term
+    unresolved = max(question.unresolved, estimate.unresolved, scatter)
     again = replace(question, fit=refit, recipe=recipe, allowance=allowance, unresolved=unresolved)
     return replace(found, results=extended.results, check=analyse(again))
 

@@ -244,6 +244,8 @@ class Writer:
         The engines drop a level only if the other factor is a term by itself, and spelt alike.
         """
         found = [spelt.get(_squeezed(text)) for text in texts]
+        if None in found and all(form.kind in ("levels", *INDICATORS) for form in part):
+            found = [None, None]  # once one is written as a number, it is no longer spelt alike
         factors = []
         for form, text, own, other in zip(part, texts, found, found[::-1], strict=True):
             if form.kind == "levels" and other is None:
