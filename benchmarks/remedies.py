@@ -2,7 +2,7 @@
 
     python -m benchmarks.remedies [--runs 100] [--only WORD] [--jobs -1]
 
-Prints the tables of docs/remedies.md, and exits with 1 if a target is missed. It needs doubleml,
+Prints the tables of docs/accuracy.md, and exits with 1 if a target is missed. It needs doubleml,
 interpret-core, and R's earth through ``Rscript`` on the path or in the variable ``RSCRIPT``.
 """
 
