@@ -55,8 +55,8 @@ def outliers(sample: Sample, estimate: Estimate) -> list[str]:
     ]
 
 
-def width_of_bound(results: Any, sample: Sample, estimate: Estimate) -> list[str]:
-    """Say what keeps the verdict open, and what would help."""
+def hindrances(results: Any, sample: Sample, estimate: Estimate) -> list[str]:
+    """Say what makes the rows worth less than their number."""
     causes = [*_dependence(sample, estimate), *_heavy_tail(results, sample, estimate)]
     if len(rows := _largest(sample)) and _noise_at(rows, sample, estimate)[1] > _WORTH_SAYING:
         causes.append(
@@ -64,6 +64,12 @@ def width_of_bound(results: Any, sample: Sample, estimate: Estimate) -> list[str
             "influence.abs().nlargest(); a transformed response or a median regression feels them "
             "less."
         )
+    return causes
+
+
+def width_of_bound(results: Any, sample: Sample, estimate: Estimate) -> list[str]:
+    """Say what keeps the verdict open, and what would help."""
+    causes = hindrances(results, sample, estimate)
     if results.lower_bound() > results.tolerance / 2:
         further = "; suggest() looks for terms that lower it" * (not results._inputs.allowance)
         causes.append(f"The index is near the tolerance{further}.")
@@ -72,7 +78,7 @@ def width_of_bound(results: Any, sample: Sample, estimate: Estimate) -> list[str
         fewer = ", search fewer covariates with covariates=," * (count > 2)
         causes.append(
             f"Few rows widen the bound: {sample.count:,} for {count} covariate{'s' * (count > 1)}. "
-            f"Use more{fewer} or ask of a wider tolerance with test()."
+            f"Use more rows{fewer} or try a wider tolerance with test()."
         )
     return causes
 

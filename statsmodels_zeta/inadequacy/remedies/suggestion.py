@@ -8,6 +8,7 @@ import pandas as pd
 
 from statsmodels_zeta.display.intervals import plot_gains
 from statsmodels_zeta.display.summary import Summary, percent
+from statsmodels_zeta.inadequacy.remedies.advice import hindrances
 from statsmodels_zeta.inadequacy.remedies.term_search import FOLDS
 
 if TYPE_CHECKING:
@@ -76,7 +77,7 @@ class Suggestion:
             check = self.original
         else:
             count, gain = len(self.terms), percent(self.table["gain"].sum())
-            terms = "The term lowers" if count == 1 else f"The {count} terms lower"
+            terms = "The new term lowers" if count == 1 else f"The {count} new terms lower"
             opening, check = f"{terms} the squared error out of sample by {gain}.", self.check
         if check is None:
             return f"{opening} Fit the model with them, and test it again, best on new rows."
@@ -102,7 +103,12 @@ class Suggestion:
         if len(self.terms) == self.max_terms:
             sentences.append(f"Allow more terms, with suggest(max_terms={2 * self.max_terms}).")
         else:
-            sentences.append("It is too irregular for simple terms; plot() on the check shows it.")
+            sentences.append(
+                "No simple term for it holds up: it is irregular, or rests on a few rows or "
+                "groups. plot() on the check shows it."
+            )
+        if not self.terms:
+            sentences += hindrances(check, check._sample(), check._estimate)
         fit = check._sample().fit
         centred = fit.response - fit.response.mean()
         if fit.linear and fit.response.min() > 0 and np.mean(centred**3) > centred.std() ** 3:

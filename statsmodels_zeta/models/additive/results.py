@@ -28,6 +28,7 @@ from statsmodels_zeta.smoothing.binning import Bins
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
+_SLOPE_COLUMNS = ["slope", "slope_se", "slope_lower", "slope_upper"]
 _KINDS = ("components", "slopes")
 _LINE_POINTS = 25
 _MOST_COEFFICIENTS = 40
@@ -118,7 +119,7 @@ class AdditiveResults:
     def bands(self, kind: str = "components", alpha: float = 0.05) -> pd.DataFrame:
         """Return pointwise bands for ``"components"`` or ``"slopes"`` at each row.
 
-        The columns are (covariate, field), with the fields estimate, se, lower and upper.
+        The columns are (covariate, field), with the fields estimate, bse, ci_lower and ci_upper.
         """
         kind = check_choice("kind", kind, _KINDS)
         bins = self._basis.bins
@@ -136,10 +137,8 @@ class AdditiveResults:
         for j, name in enumerate(self.covariates):
             curve = self._curve("components", j, alpha).rename(columns={"estimate": "component"})
             if j in self._terms("slopes"):
-                slope = self._curve("slopes", j, alpha).add_prefix("slope_")
-                curve = pd.concat(
-                    [curve, slope.rename(columns={"slope_estimate": "slope"})], axis=1
-                )
+                slope = self._curve("slopes", j, alpha).set_axis(_SLOPE_COLUMNS, axis=1)
+                curve = pd.concat([curve, slope], axis=1)
             frames[name] = curve.set_axis(curve.index.astype(object))
         return pd.concat(frames, names=["covariate", "value"])
 

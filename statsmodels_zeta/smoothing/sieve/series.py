@@ -99,7 +99,8 @@ class SeriesDesign:
         """Return the functions with one row of ``coefficients`` each, on every row of data."""
         layout, values = lay_out(tuple(terms)), np.zeros((len(coefficients), self.point_count))
         if tiling := self._tiling(layout, len(coefficients)):
-            weights = np.bincount(tiling.places.ravel(), coefficients.ravel(), prod(tiling.shape))
+            weights = np.zeros(tiling.shape)
+            np.add.at(weights.ravel(), tiling.places, coefficients)
 
         def store(task: slice) -> int:
             if tiling:
@@ -111,7 +112,7 @@ class SeriesDesign:
                     task.stop,
                     layout.new_table(),
                     new_room().ravel(),
-                    weights.reshape(tiling.shape),
+                    weights,
                     values,
                 )
             else:
