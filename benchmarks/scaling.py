@@ -8,27 +8,28 @@ import subprocess
 import sys
 import tempfile
 import tracemalloc
+from timeit import timeit
 
 from benchmarks.speed.inadequacy import analysis, simulate
+from benchmarks.speed.worst_case import panel
 from benchmarks.timing import best_time
 
 _START = """
 import time
+start = time.perf_counter()
 import statsmodels.api as sm, statsmodels.formula.api as smf
+unit = time.perf_counter() - start
 fit = smf.ols("foodexp ~ income", sm.datasets.engel.load().data).fit()
 start = time.perf_counter()
 import statsmodels_zeta as smz
-imported = time.perf_counter()
-smz.ZetaTest
-loaded = time.perf_counter()
 smz.ZetaTest(fit).fit().summary()
-print(imported - start, loaded - start, time.perf_counter() - loaded)
+print(first := time.perf_counter() - start, first / unit)
 """
 
 
 def start_up():
-    print("| process | import, s | with ZetaTest's modules, s | first call, s |")
-    print("|---|--:|--:|--:|")
+    print("| process | import and first call, s | in imports of statsmodels.api |")
+    print("|---|--:|--:|")
     with tempfile.TemporaryDirectory() as cache:
         for name in ("the first ever", "a later one"):
             environment = os.environ | {"NUMBA_CACHE_DIR": cache}
@@ -36,24 +37,36 @@ def start_up():
             print(f"| {name} | {' | '.join(f'{float(t):.2f}' for t in times)} |", flush=True)
 
 
+def doubles_a_row(run, rows):
+    tracemalloc.start()
+    run()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak / 8 / rows
+
+
+def absorbed_effects():
+    for mean in ("none", "strong"):
+        peak = doubles_a_row(panel(10**6, 2, mean, "normal")[0], 10**6)
+        print(f"\n100,000 absorbed effects, misfit {mean}: {peak:.0f} doubles a row", flush=True)
+
+
 def growth():
-    print("\n| d | 1 million, s | 10 million, s | growth | first run, s | peak doubles a row |")
+    print("\n| d | 1 million, s | 10 million, s | growth | on a first run | doubles a row |")
     print("|---|--:|--:|--:|--:|--:|")
     for d in (1, 2, 3):
         analysis(*simulate(50_000, d))()
         small = best_time(analysis(*simulate(10**6, d)))
         run = analysis(*simulate(10**7, d))
         # The first run also pays for memory that the process has never touched.
-        first = best_time(run)
+        first = timeit(run, number=1)
         large = min(first, best_time(run))
-        tracemalloc.start()
-        run()
-        peak = tracemalloc.get_traced_memory()[1] / 8e7
-        tracemalloc.stop()
-        figures = (f"{value:.1f}" for value in (large, large / small, first, peak))
+        peak = doubles_a_row(run, 10**7)
+        figures = (f"{value:.1f}" for value in (large, large / small, first / small, peak))
         print(f"| {d} | {small:.2f} | {' | '.join(figures)} |", flush=True)
 
 
 if __name__ == "__main__":
     start_up()
     growth()
+    absorbed_effects()

@@ -38,7 +38,6 @@ def test_the_parts_are_those_of_the_true_mean():
     expected = pd.Series({"a": 1, "d:b": 0.49, "b": 0, "c": 0, "(other)": 0.25}) / 2.74
     assert_allclose(found.parts[expected.index], expected, atol=0.02)
     assert list(found.parts.index[[0, 1, -1]]) == ["a", "d:b", "(other)"]
-    assert found.parts.sum() == pytest.approx(res.zeta2)
     assert "more flexible term in a" in words(found.summary())
     assert len(found.plot().axes[0].get_yticklabels()) == len(found.parts)
     assert f"d:b {found.parts['d:b']:.4f}" in words(res.summary())

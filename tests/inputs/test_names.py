@@ -2,6 +2,8 @@
 
 import numpy as np
 import pytest
+from formulaic.errors import FormulaicError
+from patsy import PatsyError
 
 import statsmodels_zeta as smz
 from tests.inputs.entries import sample
@@ -39,7 +41,7 @@ def test_names_come_from_the_frame_or_the_mapping_that_is_named(name):
         calls.append(len(values))
         return np.asarray(values) / 2
 
-    with pytest.raises(ValueError, match="halved"):
+    with pytest.raises((ValueError, PatsyError, FormulaicError), match="halved"):
         wrapped(*TOOLS[name])
     for eval_env in (1, {"halved": halved}):
         calls.clear()

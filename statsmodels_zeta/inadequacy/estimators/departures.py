@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import combinations_with_replacement, groupby
 from math import comb, pi, sqrt
+from typing import Any
 
 import numpy as np
 
@@ -192,9 +193,6 @@ def with_waves(found: Departures, resid: FloatArray) -> Departures:
     """Add a sine and a cosine for each clear peak in the periodogram along a covariate."""
     level, scale = tuning.SCREENING_LEVEL / len(found.covariates), found.sample.term_scale
     values = resid if scale is None else resid * scale
-    first = len(found.sieve.design.coordinates)
-    coordinates: list[FloatArray] = []
-    terms: dict[Term, tuple[int, ...]] = {}
 
     def position(j: int) -> FloatArray:
         return found.axes[j].linear(found.covariates[j].values)
@@ -205,11 +203,14 @@ def with_waves(found: Departures, resid: FloatArray) -> Departures:
             return np.empty(0)
         return find_waves(position(j), values, distinct, level)
 
-    for j, peaks in enumerate(thread_map(frequencies, range(len(found.covariates)), len(resid))):
-        for cycles in peaks:
-            for wave in (np.cos, np.sin):
-                own = (first + len(coordinates), 1)
-                coordinates.append(wave(pi * cycles * position(j)))
-                # The product with a line makes up for a small error in the frequency.
-                terms |= {(own,): (j,), ((j, 1), own): (j,)}
-    return _with_terms(found, coordinates, terms)
+    def wave(each: tuple[int, float, Any]) -> FloatArray:
+        j, cycles, function = each
+        return function(pi * cycles * position(j))
+
+    peaks = thread_map(frequencies, range(len(found.covariates)), len(resid))
+    waves = [(j, c, f) for j, own in enumerate(peaks) for c in own for f in (np.cos, np.sin)]
+    terms: dict[Term, tuple[int, ...]] = {}
+    for place, (j, _, _) in enumerate(waves, len(found.sieve.design.coordinates)):
+        # The product with a line makes up for a small error in the frequency.
+        terms |= {((place, 1),): (j,), ((j, 1), (place, 1)): (j,)}
+    return _with_terms(found, thread_map(wave, waves, len(resid)), terms)

@@ -53,9 +53,11 @@ class Layout:
     factors: IntArray
     _tilings: dict[int, Tiling] = field(default_factory=dict)
 
-    def new_table(self) -> FloatArray:
-        """Return room for the table of one strip."""
-        return _aligned_ones(len(self.recipe))
+    def new_table(self, points: int = STRIP) -> FloatArray:
+        """Return room for the table of one strip, or of fewer ``points``."""
+        table = _aligned(len(self.recipe), min(points, STRIP))
+        table[0] = 1
+        return table
 
     def tiling(self, vectors: int) -> Tiling | None:
         """Return the tiles for so many vectors, or None if BLAS on whole terms is faster."""
@@ -69,14 +71,14 @@ class Layout:
 
 def new_room() -> FloatArray:
     """Return room for a tile's left rows."""
-    return _aligned_ones(SIDE)
+    return _aligned(SIDE, STRIP)
 
 
-def _aligned_ones(rows: int) -> FloatArray:
-    """Return rows that begin on a cache line. A load across two takes twice as long."""
-    memory = np.ones(rows * STRIP + _LINE)
+def _aligned(rows: int, length: int) -> FloatArray:
+    """Return memory that begins on a cache line. A load across two takes twice as long."""
+    memory = np.empty(rows * length + _LINE)
     start = -memory.ctypes.data // memory.itemsize % _LINE
-    return memory[start : start + rows * STRIP].reshape(rows, STRIP)
+    return memory[start : start + rows * length].reshape(rows, length)
 
 
 @lru_cache(maxsize=32)

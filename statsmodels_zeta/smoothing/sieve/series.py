@@ -4,6 +4,7 @@ A term is a tuple of (coordinate, order) pairs, and stands for the product of th
 The matrix of terms by rows is never held whole.
 """
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
@@ -19,7 +20,8 @@ from statsmodels_zeta.smoothing.sieve import series_sums
 from statsmodels_zeta.smoothing.sieve.layout import Layout, Tiling, lay_out, new_room
 from statsmodels_zeta.smoothing.sieve.layout import Term as Term
 
-_BLOCK_POINTS = 504  # a block stays in the processor's cache; at 512 its rows would collide there
+_BLOCK_POINTS = 504  # at 512, a block's rows would collide in the processor's cache
+_CACHED_ENTRIES = 100_000
 _MANY_POINTS, _FEW_COORDINATES, _MOST_MOMENTS = 5000, 3, 4_000_000
 _TASK_WORK = 10_000_000  # in products of a term with a vector; below it, a thread does not pay
 _MOST_TASKS, _COPIED_POINTS = 16, 1 << 14
@@ -56,9 +58,28 @@ class SeriesDesign:
 
     def gram(self, terms: Sequence[Term], known: int = 0) -> FloatArray:
         """Return the weighted inner products of ``terms[known:]`` with all of ``terms``."""
-        if (found := self._gram_from_moments(terms, known)) is not None:
-            return found
+        if self.point_count < _MANY_POINTS:
+            return self._gram_from_blocks(terms, known)
+        uses = Counter(coordinate for term in terms for coordinate, _ in term)
+        main = {c for c, count in uses.most_common(_FEW_COORDINATES) if count > len(terms) / 8}
+        is_main = np.array([all(c in main for c, _ in term) for term in terms])
+        own, others = (list(compress(terms, mask)) for mask in (is_main, ~is_main))
+        if 2 * len(others) > len(own):
+            return self._gram_from_blocks(terms, known)
+        if (found := self._gram_from_moments(own, int(is_main[:known].sum()))) is None:
+            return self._gram_from_blocks(terms, known)
+        # A few terms in further coordinates, such as waves, need not cost the rest their moments.
+        gram = np.empty((len(terms), len(terms)))
+        gram[np.ix_(known + np.flatnonzero(is_main[known:]), is_main)] = found
+        if others:
+            first = known if is_main[known:].all() else 0
+            needed = first + np.flatnonzero(is_main[first:])
+            places = np.append(needed, np.flatnonzero(~is_main))
+            cross = self._gram_from_blocks([terms[k] for k in places.tolist()], len(needed))
+            gram[np.ix_(~is_main, places)], gram[np.ix_(places, ~is_main)] = cross, cross.T
+        return gram[known:]
 
+    def _gram_from_blocks(self, terms: Sequence[Term], known: int) -> FloatArray:
         def products(task: slice) -> FloatArray:
             total = np.zeros((len(terms) - known, len(terms)))
             for _, block in self.blocks(terms, task):
@@ -73,7 +94,7 @@ class SeriesDesign:
     def _gram_from_moments(self, terms: Sequence[Term], known: int) -> FloatArray | None:
         """Use 2·Tⱼ·Tₖ = Tⱼ₊ₖ + T|ⱼ₋ₖ|, which in few coordinates leaves far fewer sums to take."""
         used = sorted({coordinate for term in terms for coordinate, _ in term})
-        if self.point_count < _MANY_POINTS or not 0 < len(used) <= _FEW_COORDINATES:
+        if not used or known == len(terms):
             return None
         orders = np.array([[dict(term).get(c, 0) for term in terms] for c in used])
         shape = tuple(2 * orders.max(axis=1) + 1)
@@ -134,14 +155,18 @@ class SeriesDesign:
         self, terms: Sequence[Term], task: slice | None = None
     ) -> Iterator[tuple[slice, FloatArray]]:
         """Yield the terms on a few points at a time. Each block overwrites the last."""
-        for rows, block in self._blocks(lay_out(tuple(terms)), task or slice(0, self.point_count)):
+        task, size = task or slice(0, self.point_count), _BLOCK_POINTS * (1 + len(terms) // 200)
+        for rows, block in self._blocks(lay_out(tuple(terms)), task, size):
             yield rows, block if self.root is None else np.multiply(block, self.root[rows], block)
 
-    def _blocks(self, layout: Layout, task: slice) -> Iterator[tuple[slice, FloatArray]]:
-        """Do the same without the weights."""
+    def _blocks(
+        self, layout: Layout, task: slice, size: int | None = None
+    ) -> Iterator[tuple[slice, FloatArray]]:
+        """Do the same without the weights, by default in blocks that stay in the cache."""
         count = len(layout.factors)
-        size = min(_BLOCK_POINTS * (1 + count // 200), self.point_count)
-        room, table = np.empty(count * size), layout.new_table()
+        size = size or 8 * max(_CACHED_ENTRIES // (8 * (count + len(layout.recipe))), 8)
+        size = min(size, self.point_count)
+        room, table = np.empty(count * size), layout.new_table(size)
         for first in range(task.start, task.stop, size):
             rows = slice(first, min(first + size, task.stop))
             block = room[: count * (rows.stop - first)].reshape(count, rows.stop - first)
