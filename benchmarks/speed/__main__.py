@@ -2,7 +2,7 @@
 
     python -m benchmarks.speed [TOPIC ...]
 
-Prints the Markdown table of docs/speed.md. R's packages need ``Rscript`` on the path or in the
+Prints the rows of docs/speed.md, with missed targets in bold. R's packages need ``Rscript`` on the path or in the
 variable ``RSCRIPT``. Run it on an idle machine.
 """
 
@@ -10,6 +10,7 @@ import pkgutil
 import sys
 import warnings
 from importlib import import_module
+from subprocess import CalledProcessError
 
 import numpy as np
 
@@ -22,7 +23,12 @@ def timed(prepare):
     ours, peer = prepare()
     with warnings.catch_warnings(action="ignore"):
         ours()  # compile
-        return (mine := best_time(ours)), best_time(peer) / mine
+        mine = best_time(ours)
+        try:
+            return mine, best_time(peer) / mine
+        except CalledProcessError as error:  # KernSmooth finds no bandwidth in a long tail
+            print(error.stderr.decode(), file=sys.stderr)
+            return mine, np.nan
 
 
 def rows(cases):
@@ -36,11 +42,11 @@ def rows(cases):
         times, ratios = np.transpose([timed(prepare) for prepare in inputs.values()])
         typical, worst = (
             f"**{figure(ratio)}**" if ratio < (target or 0) else figure(ratio)
-            for ratio in (np.median(ratios), ratios.min())
+            for ratio in (np.nanmedian(ratios), np.nanmin(ratios))
         )
         span = " to ".join(dict.fromkeys(map(figure, (times.min(), times.max()))))
         cells = [name + f", {size}" * bool(size), span, peer, typical, worst]
-        yield [*cells, list(inputs)[ratios.argmin()], figure(target) if target else ""]
+        yield [*cells, list(inputs)[np.nanargmin(ratios)], figure(target) if target else ""]
 
 
 def figure(value):

@@ -7,6 +7,7 @@ import pandas as pd
 
 import statsmodels_zeta as smz
 from benchmarks.peers import fast_lpr, kern_smooth, kernel_reg, r_np
+from benchmarks.speed.worst_case import beside, over_designs
 from benchmarks.timing import Case
 
 
@@ -21,6 +22,11 @@ def prepare(peer, n, d):
     return lambda: smz.LocalPolynomial(y, x).fit(), peer(x, y)
 
 
+def local_polynomial(x, y):
+    return lambda: smz.LocalPolynomial(y, x).fit()
+
+
+_DESIGNS = over_designs(partial(beside, local_polynomial, kern_smooth), 100_000, 1)
 CASES = [
     Case("LocalPolynomial", f"n = {n:,}, d = {d}", name, partial(prepare, peer, n, d), 2)
     for name, peer, sizes in [
@@ -31,3 +37,4 @@ CASES = [
     ]
     for n, d in sizes
 ]
+CASES.append(Case("LocalPolynomial", "n = 100,000, d = 1", "KernSmooth", _DESIGNS, 2))

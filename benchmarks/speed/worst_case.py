@@ -8,7 +8,7 @@ import pandas as pd
 
 import statsmodels_zeta as smz
 from benchmarks import designs
-from benchmarks.peers import bam, kern_smooth
+from benchmarks.peers import bam
 from benchmarks.speed.inadequacy import analysis, least_squares
 from benchmarks.timing import Case
 
@@ -40,10 +40,6 @@ def beside(ours, peer, *design):
     return ours(x, y), peer(x, y)
 
 
-def local_polynomial(x, y):
-    return lambda: smz.LocalPolynomial(y, x).fit()
-
-
 def panel(n, *design):
     """An unbalanced panel of ten years, clustered by firm, beside its own fit."""
     from pyfixest import feols
@@ -58,7 +54,6 @@ def panel(n, *design):
 
 _BAM, _OLS = partial(beside, analysis, bam), partial(beside, analysis, least_squares)
 _ONESTEP = partial(beside, partial(analysis, method="onestep"), bam)
-_LOCAL = partial(beside, local_polynomial, kern_smooth)
 CASES = [
     Case(name, f"n = {n:,}, d = {d}", peer, over_designs(prepare, n, d), target)
     for name, peer, prepare, n, dimensions, target in [
@@ -67,7 +62,6 @@ CASES = [
         ("ZetaTest", "OLS from a formula", _OLS, 1_000_000, (3, 10), 1 / 8),
         ("ZetaTest, 100,000 effects", "feols", panel, 1_000_000, (2,), 1 / 3),
         ("onestep", "mgcv::bam", _ONESTEP, 100_000, (2,), 1),
-        ("LocalPolynomial", "KernSmooth", _LOCAL, 100_000, (1,), 2),
     ]
     for d in dimensions
 ]
