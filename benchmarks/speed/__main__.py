@@ -2,8 +2,8 @@
 
     python -m benchmarks.speed [TOPIC ...]
 
-Prints the rows of docs/speed.md, with missed targets in bold. R's packages need ``Rscript`` on the path or in the
-variable ``RSCRIPT``. Run it on an idle machine.
+Prints the rows of docs/speed.md, with missed targets in bold. R's packages need ``Rscript`` on the
+path or in the variable ``RSCRIPT``. Run it on an idle machine.
 """
 
 import pkgutil

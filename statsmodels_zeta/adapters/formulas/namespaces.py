@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import wraps
+from types import FrameType
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -16,16 +17,19 @@ from statsmodels_zeta.core.checks import check_count
 EvalEnv = int | Mapping[str, Any] | EvalEnvironment
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_NAMES: ContextVar[Mapping[str, Any] | None] = ContextVar("names", default=None)
+# A frame is read only when needed, since reading its variables keeps them alive past a del.
+_NAMES: ContextVar[Mapping[str, Any] | FrameType | None] = ContextVar("names", default=None)
 
 
 def caller_namespace() -> Mapping[str, Any]:
     """Return the variables that the entry point under way was given, and NumPy as ``np``."""
-    return ChainMap(_NAMES.get() or {}, {"np": np})  # type: ignore[arg-type]
+    if isinstance(names := _NAMES.get(), FrameType):
+        names = ChainMap(dict(names.f_locals), names.f_globals)
+    return ChainMap(names or {}, {"np": np})  # type: ignore[arg-type]
 
 
 @contextmanager
-def using_names(names: Mapping[str, Any]) -> Iterator[None]:
+def using_names(names: Mapping[str, Any] | FrameType) -> Iterator[None]:
     """Let the formulas that are read inside the block see ``names``."""
     token = _NAMES.set(names)
     try:
@@ -44,8 +48,7 @@ def reads_formulas(function: Function) -> Function:
     def with_names(*args: Any, **keywords: Any) -> Any:
         names = keywords.get("eval_env", 0)
         if not isinstance(names, Mapping | EvalEnvironment):
-            frame = sys._getframe(1 + check_count("eval_env", names, 0))
-            names = ChainMap(dict(frame.f_locals), frame.f_globals)
+            names = sys._getframe(1 + check_count("eval_env", names, 0))
         with using_names(names.namespace if isinstance(names, EvalEnvironment) else names):
             return function(*args, **keywords)
 

@@ -37,6 +37,7 @@ class Effects:
 
     Examples
     --------
+    >>> import numpy as np
     >>> from statsmodels_zeta import ZetaTest
     >>> x, u, noise = np.random.default_rng(0).normal(size=(3, 2000))
     >>> data = {"x": x, "d": np.abs(x) + u, "y": 0.5 * (np.abs(x) + u) + x**2 + noise}

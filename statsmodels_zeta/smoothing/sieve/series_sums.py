@@ -42,7 +42,7 @@ def fill(
     """Write each term, on as many points as there is room for, into a row of ``block``."""
     for offset in range(0, block.shape[1], STRIP):
         rest = block.shape[1] - offset
-        count = STRIP if rest > STRIP else rest
+        count = STRIP if rest > STRIP else rest  # min would be compiled apart
         _tabulate(coordinates, recipe, first + offset, count, table)
         for k in range(len(block)):
             out, left, right = block[k, offset:], factors[k, 0], factors[k, 1]
