@@ -13,9 +13,11 @@ import statsmodels.formula.api as smf
 from numpy.testing import assert_allclose, assert_array_equal
 
 from statsmodels_zeta import from_curve_fit, from_predictions
-from statsmodels_zeta.adapters.fits.reading import read_fit
-from statsmodels_zeta.adapters.formulas.namespaces import using_names
+from statsmodels_zeta.adapters.fits import reading
+from statsmodels_zeta.adapters.formulas.namespaces import reads_formulas
 from statsmodels_zeta.core.errors import LimitError, NoCovariatesError
+
+read_fit = reads_formulas(reading.read_fit)  # as a public function calls it
 
 FORMULAIC = (
     getattr(getattr(statsmodels.formula, "options", None), "formula_engine", "") == "formulaic"
@@ -87,8 +89,7 @@ def test_namespace_variables(data):
     assert list(covariates) == ["outside", "matrix[:, 1]"]
     assert_array_equal(covariates["outside"].values, outside)
     assert_array_equal(covariates["matrix[:, 1]"].values, matrix[:, 1])
-    with using_names({"squash": squash, "outside": outside, "power": power}):
-        fit = read_fit("y ~ squash(outside) + I(x**power)", data)
+    fit = read_fit("y ~ squash(outside) + I(x**power)", data)
     assert [covariate.name for covariate in fit.covariates] == ["outside", "x"]
     assert_allclose(fit.jacobian[:, 2], data.x**power)
 
