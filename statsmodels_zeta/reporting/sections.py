@@ -213,11 +213,7 @@ def _effects(findings: Findings) -> Iterator[Block]:
         notes = [
             "The flexible value keeps a regressor as the model has it, and lets the mean be any "
             "smooth function of the other covariates. The p-value is of H0: the shift is 0.",
-            *(
-                note
-                for note in found.notes
-                if note not in findings[name].results._sample().fit.notes
-            ),
+            *(note for note in found.notes if note not in findings[name].results._reading.notes),
             *["Only the first terms are compared; effects() gives any other."] * is_part,
         ]
         yield Table(rows, " ".join(notes))

@@ -153,7 +153,7 @@ class Suggestion:
                 "original's. The new model's bound allows for the search; its coefficients' "
                 "errors do not."
             )
-        notes += self.original._sample().fit.notes
+        notes += self.original._reading.notes
         return Summary("Suggested Terms", facts, frames, [*notes, self.conclusion])
 
     def plot(self, ax: Any = None) -> "Figure":
