@@ -9,6 +9,7 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from contextvars import copy_context
 from functools import cache, wraps
 from typing import Any, TypeVar, cast
 
@@ -80,7 +81,7 @@ def thread_map(
 
     # The caller works too: waking it after each short task would cost as much as the task.
     with ThreadPoolExecutor(workers - 1) as pool:
-        others = [pool.submit(work) for _ in range(workers - 1)]
+        others = [pool.submit(copy_context().run, work) for _ in range(workers - 1)]
         work()
         for other in others:
             other.result()

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from statsmodels_zeta.core.arrays import BoolArray, FloatArray
+from statsmodels_zeta.core.row_passes import map_rows, self_products, sum_rows
 
 _WELL_CONDITIONED = 1e-4  # cross-products lose at most four digits above this eigenvalue
 _EPS = float(np.finfo(float).eps)
@@ -20,7 +21,7 @@ def _cosines(rows: FloatArray, weights: FloatArray | None) -> tuple[FloatArray, 
     """Return the rows' lengths, a divisor for each, and the roots and vectors of their cosines."""
     if weights is not None:
         rows = rows * np.sqrt(weights)
-    gram = rows @ rows.T
+    gram = self_products(rows)
     lengths = np.sqrt(gram.diagonal())
     scale = np.where(lengths > 0, lengths, 1.0)
     cosines = gram / scale / scale[:, None]
@@ -134,9 +135,9 @@ def orthonormal_basis(
     constant[constant] = [(design[:, k] == first[k]).all() for k in np.flatnonzero(constant)]
     transform = np.eye(len(first))
     if constant.any():
-        design = np.array(design, dtype=float, order="F")
-        centre = np.where(constant, 0.0, design.mean(axis=0))
-        design -= centre
+        totals = sum_rows(lambda part: np.einsum("ji->j", part, dtype=float), design.T)
+        centre = np.where(constant, 0.0, totals / len(design))
+        design = map_rows(lambda part: np.subtract(part, centre[:, None], order="C"), design.T).T
         transform[constant.argmax()] -= centre / first[constant.argmax()]
     space = ColumnSpace(design, precision, weights)
     to_params = transform @ space.inverse

@@ -38,10 +38,13 @@ class Covariate:
         """The number of levels of a factor, and 0 for a numeric variable."""
         return 0 if self.levels is None else len(self.levels)
 
-    @cached_property
+    @property
     def ordered(self) -> FloatArray:
         """The values in increasing order."""
-        return np.sort(self.values)
+        # Before Python 3.12, cached_property would let only one thread sort at a time.
+        if "_ordered" not in (cache := vars(self)):
+            cache["_ordered"] = np.sort(self.values)
+        return cache["_ordered"]
 
     def __reduce__(self) -> tuple[Any, ...]:
         return type(self), (self.name, self.values, self.levels, self.is_time)

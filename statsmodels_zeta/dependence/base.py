@@ -9,8 +9,9 @@ import numpy as np
 
 from statsmodels_zeta.core import tuning
 from statsmodels_zeta.core.arrays import FloatArray, IntArray, as_floats, as_ints
-from statsmodels_zeta.core.compute import group_totals, row_blocks, serial_blas
+from statsmodels_zeta.core.compute import group_totals, serial_blas
 from statsmodels_zeta.core.records import MeanFit
+from statsmodels_zeta.core.row_passes import self_products, sum_rows
 from statsmodels_zeta.dependence.resampling.draws import Resampler, random_signs
 
 # A linear map of vectors, which are the rows of a matrix.
@@ -199,13 +200,11 @@ class Dependence(ABC):
         columns = np.asarray(scores, np.float64).reshape(len(scores), -1)
         with serial_blas():
             # A product with ones is several times faster than a mean down narrow columns.
-            blocks = (columns[rows] for rows in row_blocks(len(columns), 1 << 15))
-            means = sum(np.ones(len(block)) @ block for block in blocks) / len(columns)
-            return self._centred_long_run(self._centred(columns, means))
+            means = sum_rows(lambda part: part @ np.ones(part.shape[1]), columns.T) / len(columns)
+            return self._long_run_about(columns, means)
 
-    def _centred(self, columns: FloatArray, means: Any) -> FloatArray:
-        # Only a plain product is as fast on columns as on rows.
-        return np.subtract(columns, means, order="K" if self.is_independent else "C")
+    def _long_run_about(self, columns: FloatArray, means: Any) -> FloatArray:
+        return self._centred_long_run(np.subtract(columns, means, order="C"))
 
     @abstractmethod
     def _centred_long_run(self, scores: FloatArray) -> FloatArray: ...
@@ -294,8 +293,11 @@ class Independent(Dependence):
     def small_sample_factor(self, nobs: float, df_resid: float) -> float:
         return nobs / df_resid
 
+    def _long_run_about(self, columns: FloatArray, means: Any) -> FloatArray:
+        return sum_rows(lambda part: self._centred_long_run(part.T - means), columns.T)
+
     def _centred_long_run(self, scores: FloatArray) -> FloatArray:
-        return scores.T @ scores
+        return self_products(scores.T)
 
     def multipliers(self, rng: np.random.Generator, reps: int) -> FloatArray:
         return random_signs(rng, reps, self.nobs)

@@ -14,6 +14,7 @@ from statsmodels_zeta.dependence.base import Dependence
 from statsmodels_zeta.dependence.choice import choose_dependence, is_independent
 from statsmodels_zeta.inadequacy import wording
 from statsmodels_zeta.inadequacy.estimators.debiased import estimate_debiased
+from statsmodels_zeta.inadequacy.estimators.departures import Departures
 from statsmodels_zeta.inadequacy.estimators.distribution import NO_EVIDENCE
 from statsmodels_zeta.inadequacy.estimators.estimate import Estimate
 from statsmodels_zeta.inadequacy.options import Options
@@ -55,12 +56,20 @@ class Question:
 def analyse(question: Question, options: Options) -> tuple[Sample, Estimate]:
     """Return the rows that count, and their index under the options' reading of them."""
     sample = prepare(question, options)
-    estimate = estimate_index(sample, options)
+    return sample, _estimate(question, sample, options, {})
+
+
+def _estimate(
+    question: Question, sample: Sample, options: Options, searched: dict[Sample, Departures]
+) -> Estimate:
+    estimate = estimate_index(sample, options, searched=searched)
     if options.method == "debiased":
         estimate = _without_dominant_row(sample, options, estimate)
     dependence, notes = estimate.dependence, estimate.notes
     if dependence.evidence:
-        independent = analyse(question, replace(options, cov_type="iid"))[1]
+        plain = replace(options, cov_type="iid")
+        rows = sample if sample.copies is None else prepare(question, plain)
+        independent = _estimate(question, rows, plain, searched)
         # Differences between the groups may be misfit, if the groups are defined by covariates.
         names = [covariate.name for covariate in sample.fit.covariates]
         needs_both = dependence.evidence == "ties" or dependence.name in names
@@ -74,15 +83,18 @@ def analyse(question: Question, options: Options) -> tuple[Sample, Estimate]:
         seen = max(estimate.index, 0) / max(1 - estimate.index, 1e-15)
         curve = estimate.curve.raised(question.allowance + min(question.unresolved, seen))
         estimate, notes = replace(estimate, curve=curve), (*notes, wording.SEARCH_ALLOWED_FOR)
-    return sample, replace(estimate, notes=notes)
+    return replace(estimate, notes=notes)
 
 
 def estimate_index(
-    sample: Sample, options: Options, dependence: Dependence | None = None
+    sample: Sample,
+    options: Options,
+    dependence: Dependence | None = None,
+    searched: dict[Sample, Departures] | None = None,
 ) -> Estimate:
     """Run the estimator that the options name."""
     if options.method == "debiased":
-        return estimate_debiased(sample, options, dependence)
+        return estimate_debiased(sample, options, dependence, searched)
     from statsmodels_zeta.inadequacy.estimators.published import estimate_published
 
     return estimate_published(sample, options, dependence)

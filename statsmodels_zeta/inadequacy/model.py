@@ -85,7 +85,9 @@ class ZetaTest:
             raise ValueError("variance= is a model of the variance, so it needs target='variance'")
         is_chosen = covariates is not None
         try:
-            fit = read_fit(model, data, covariates=covariates, resid=resid)
+            # BLAS's threads would go on spinning, on the cores that the analysis is about to use.
+            with serial_blas():
+                fit = read_fit(model, data, covariates=covariates, resid=resid)
         except NoCovariatesError:
             if self.target == "mean" or is_chosen:
                 raise

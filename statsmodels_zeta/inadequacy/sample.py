@@ -8,10 +8,13 @@ import numpy as np
 
 from statsmodels_zeta.core.absorption import Within
 from statsmodels_zeta.core.arrays import FloatArray, IntArray, as_ints
+from statsmodels_zeta.core.compute import thread_map
 from statsmodels_zeta.core.errors import LimitError
 from statsmodels_zeta.core.projection import orthonormal_basis
 from statsmodels_zeta.core.records import Covariate, MeanFit, Rows
-from statsmodels_zeta.core.ties import find_copies
+from statsmodels_zeta.core.row_passes import map_rows
+from statsmodels_zeta.core.ties import find_copies, without_repeats
+from statsmodels_zeta.inadequacy.tails import Tail
 from statsmodels_zeta.smoothing.sieve.model_span import ModelSpan
 
 MOST_EXPANDED_ROWS = 30_000_000
@@ -115,6 +118,11 @@ class Sample:
         return as_ints(max(factors, key=lambda c: c.level_count).values) if factors else None
 
     @cached_property
+    def tails(self) -> dict[Covariate, Tail]:
+        """The tail of each numeric covariate, among the rows in the region."""
+        return {c: Tail.of(self.inside(c.values)) for c in self.fit.covariates if c.levels is None}
+
+    @cached_property
     def _within(self) -> Within | None:
         fit = self.fit
         if not fit.absorbed:
@@ -147,7 +155,8 @@ class Sample:
         """The residuals after the parameters move to the weighted least-squares optimum."""
         resid = self._given_resid
         weighted = resid if self.weights is None else resid * self.weights
-        return resid - (self.basis @ weighted) @ self.basis
+        step = self.basis @ weighted
+        return map_rows(lambda resid, basis: resid - step @ basis, resid, self.basis)
 
     @cached_property
     def scaled_resid(self) -> FloatArray:
@@ -304,6 +313,10 @@ def observations(fit: MeanFit, region: FloatArray | None) -> Sample:
 def merged(sample: Sample) -> Sample:
     """Return the sample in which the copies of a row, if there are any, are its weight."""
     fit = sample.fit
+    # The sieve needs these sorted anyway, and one without ties spares sorting the response.
+    numeric = [c for c in fit.covariates if c.levels is None]
+    if fit.nobs in thread_map(lambda c: len(without_repeats(c.ordered)), numeric, fit.nobs):
+        return sample
     copies = find_copies(
         [c.values for c in (*fit.covariates, *fit.absorbed)], fit.response, fit.resid
     )

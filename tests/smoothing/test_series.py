@@ -92,10 +92,10 @@ def test_ranks_favour_no_variable():
 @pytest.mark.parametrize("rho", [0.0, 0.9])
 def test_noise_of_any_colour_has_no_waves_and_a_planted_one_is_found(rho):
     position, rng = np.linspace(-1, 1, 1500), np.random.default_rng(3)
-    noises = lfilter([1], [1, -rho], rng.normal(size=(100, 1500)))
-    assert sum(find_waves(position, noise, 1500, 0.01).any() for noise in noises) <= 3
+    axis, noises = numeric_axis(position), lfilter([1], [1, -rho], rng.normal(size=(100, 1500)))
+    assert sum(find_waves(axis, position, noise, 0.01).any() for noise in noises) <= 3
     wave = np.cos(np.pi * 211.3 * position) * noises.std()
-    assert find_waves(position, wave + noises[0], 1500, 0.01)[0] == pytest.approx(211.3, abs=0.1)
+    assert find_waves(axis, position, wave + noises[0], 0.01)[0] == pytest.approx(211.3, abs=0.1)
 
 
 @pytest.mark.parametrize("known", [0, 20, 38, 60, 81])

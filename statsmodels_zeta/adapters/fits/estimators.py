@@ -18,6 +18,7 @@ from scipy.linalg import lapack, null_space
 from statsmodels_zeta.core.arrays import FloatArray
 from statsmodels_zeta.core.projection import Basis, orthonormal_basis
 from statsmodels_zeta.core.records import Refit
+from statsmodels_zeta.core.row_passes import sum_rows
 
 MOST_STEPS = 100
 _NEAR = 0.1  # standard errors, within which parameters count as the solution
@@ -43,10 +44,14 @@ def is_balanced(
     columns: FloatArray, scores: FloatArray, target: Any = 0.0, near: float = _NEAR
 ) -> bool:
     """Whether each sum of a column times ``scores`` is ``near`` the target, in standard errors."""
-    squares = scores**2
-    # The mean keeps a yardstick for a dummy whose only row is fitted exactly.
-    variances = np.einsum("ij,ij,i->j", columns, columns, squares + 1e-3 * squares.mean())
-    return bool(np.all((scores @ columns - target) ** 2 <= near**2 * variances))
+    # The mean square keeps a yardstick for a dummy whose only row is fitted exactly.
+    floor = 1e-3 * sum_of_squares(scores) / len(scores)
+
+    def moments(part: FloatArray, scores: FloatArray) -> FloatArray:
+        return np.array([part @ scores, (part * part) @ (scores**2 + floor)])
+
+    sums, variances = sum_rows(moments, columns.T, scores)
+    return bool(np.all((sums - target) ** 2 <= near**2 * variances))
 
 
 def _solve(matrix: FloatArray, target: FloatArray) -> tuple[Any, FloatArray | None]:

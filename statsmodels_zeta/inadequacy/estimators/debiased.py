@@ -14,6 +14,7 @@ from statsmodels_zeta.inadequacy.estimators.cells import CellSearch, search_cell
 from statsmodels_zeta.inadequacy.estimators.cross_fit import cross_fit
 from statsmodels_zeta.inadequacy.estimators.departures import (
     MOST_COVARIATES,
+    Departures,
     list_departures,
     with_waves,
 )
@@ -41,10 +42,18 @@ from statsmodels_zeta.inadequacy.sample import Sample
 
 
 def estimate_debiased(
-    sample: Sample, options: Options, dependence: Dependence | None = None
+    sample: Sample,
+    options: Options,
+    dependence: Dependence | None = None,
+    searched: dict[Sample, Departures] | None = None,
 ) -> Estimate:
-    """Estimate the index, under ``dependence`` if it is known already."""
-    found, cells, dependence = search_misfit(sample, options, dependence)
+    """Estimate the index, under ``dependence`` if it is known already.
+
+    ``searched`` carries the sieve's sums from one call to the next, if only the dependence differs.
+    """
+    searched = {} if searched is None else searched
+    found, cells, dependence = search_misfit(sample, options, dependence, searched.get(sample))
+    searched[sample] = replace(found.departures, sieve=found.fit.sieve)
     if options.regressor is not None:
         found, cells = _beside_regressor(found, cells, dependence, options)
     split = as_given(cells.split, found.fit.sieve.resid, sample, dependence)
@@ -71,19 +80,24 @@ def estimate_debiased(
 
 
 def search_misfit(
-    sample: Sample, options: Options, dependence: Dependence | None = None
+    sample: Sample,
+    options: Options,
+    dependence: Dependence | None = None,
+    searched: Departures | None = None,
 ) -> tuple[Search, CellSearch, Dependence]:
     """Smooth the residuals at the resolution that the options or the data call for."""
     smoother = "auto" if options.regressor is not None else options.smoother
-    departures = list_departures(sample, smoother, options.degree)
+    departures = searched or list_departures(sample, smoother, options.degree)
     given = bandwidths.given_loads(departures, options)
-    _check_rows(sample, len(departures.fixed))
+    if searched is None:
+        _check_rows(sample, len(departures.fixed))
     loads = floor_loads(departures) if given is None else supported(given, sample.spare)
     fit = fit_at(departures, loads)
-    departures = with_waves(replace(departures, sieve=fit.sieve), fit.sieve.resid - fit.fitted)
-    if departures.sieve.design is not fit.sieve.design:
-        fit = fit_at(departures, loads)
-    dependence = dependence or _read_dependence(sample, options, fit.sieve.resid - fit.fitted)
+    if searched is None:
+        departures = with_waves(replace(departures, sieve=fit.sieve), fit.rest)
+        if departures.sieve.design is not fit.sieve.design:
+            fit = fit_at(departures, loads)
+    dependence = dependence or _read_dependence(sample, options, fit.rest)
     found = search(departures, loads, fit, dependence, adapts=given is None)
     return found, search_cells(found, dependence), dependence
 

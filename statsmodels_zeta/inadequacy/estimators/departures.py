@@ -1,10 +1,10 @@
 """Stage 1: the departures from the model that can be searched, as terms of a sieve."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import combinations_with_replacement, groupby
-from math import comb, pi, sqrt
-from typing import Any
+from math import comb, sqrt
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from statsmodels_zeta.core.records import Covariate
 from statsmodels_zeta.inadequacy.sample import Sample
 from statsmodels_zeta.smoothing.sieve.axes import Axis, factor_axis, numeric_axis
 from statsmodels_zeta.smoothing.sieve.model_span import ModelSpan
-from statsmodels_zeta.smoothing.sieve.periodic import find_waves
+from statsmodels_zeta.smoothing.sieve.periodic import find_waves, waves_at
 from statsmodels_zeta.smoothing.sieve.ridge import Sieve
 from statsmodels_zeta.smoothing.sieve.series import SeriesDesign, Term
 from statsmodels_zeta.smoothing.sieve.terms import Catalogue, Variable, list_terms, rank_of
@@ -109,11 +109,11 @@ def list_departures(sample: Sample, smoother: str, degree: int | None = None) ->
     variables = [v if v.interacts else v._replace(highest_order=0) for v in variables]
     coordinates = np.empty((len(axes) + (smoother == "structured"), sample.fit.nobs))
     for row, axis, covariate in zip(coordinates, axes, covariates, strict=False):
-        row[:] = axis.argument(covariate.values)
+        axis.argument(covariate.values, out=row)
     design = SeriesDesign(coordinates[: len(axes)], sample.term_scale)
     if smoother == "structured" and (index := _fitted_index(sample, axes, design)) is not None:
         axes += (numeric_axis(np.sort(sample.inside(index))),)
-        coordinates[-1] = axes[-1].argument(index)
+        axes[-1].argument(index, out=coordinates[-1])
         design = SeriesDesign(coordinates, sample.term_scale)
         variables.append(Variable(min(axes[-1].highest_order, most), interacts=False))
     ways = {"additive": 1, "structured": tuning.FULL_SURFACE, "local": len(axes)}[smoother]
@@ -143,14 +143,15 @@ def _fitted_index(
     if len(axes) == 1 or np.ptp(values) <= 1e-9 * sample.resid.std():
         return None
     pairs = list(zip(axes, fit.covariates, strict=True))
-    lines = [axis.linear(c.values) for axis, c in pairs if not axis.is_factor]
+    numeric = [j for j, axis in enumerate(axes) if not axis.is_factor]
     orders = [0 if is_large(a) else a.highest_order if a.is_factor else 2 for a in axes]
     terms: list[Term] = [((j, k + 1),) for j, order in enumerate(orders) for k in range(order)]
-    terms += [((len(axes) + k, 1),) for k in range(len(lines))]
+    terms += [((len(axes) + k, 1),) for k in range(len(numeric))]
     # Effects are fitted along with the rest, so that they do not bend it.
     large = tuple(c for axis, c in pairs if is_large(axis))
     span = ModelSpan.of_factors([as_ints(c.values) for c in (*large, *sample.effects)], fit.nobs)
-    sieve = Sieve(SeriesDesign(design.with_coordinates(lines).coordinates), span, values)
+    design = _with_lines(SeriesDesign(design.coordinates), axes, fit.covariates, numeric)
+    sieve = Sieve(design, span, values)
     additive = replace(sieve, resid=span.residualise(values)).fit(terms, np.zeros(len(terms)))
     index = additive.sieve.design.evaluate(
         additive.terms, (additive.coefficients / additive.norms)[None]
@@ -163,11 +164,22 @@ def _fitted_index(
     return np.round((index - index.mean()) / size, 7) if size > 1e-6 * np.ptp(values) else None
 
 
+def _with_lines(
+    design: SeriesDesign,
+    axes: tuple[Axis, ...],
+    covariates: tuple[Covariate, ...],
+    chosen: list[int],
+) -> SeriesDesign:
+    def lines(*columns: FloatArray) -> Iterator[FloatArray]:
+        return (axes[j].linear(values) for j, values in zip(chosen, columns, strict=True))
+
+    return design.with_coordinates(len(chosen), lines, *(covariates[j].values for j in chosen))
+
+
 def _with_terms(
-    found: Departures, coordinates: list[FloatArray], terms: dict[Term, tuple[int, ...]]
+    found: Departures, design: SeriesDesign, terms: dict[Term, tuple[int, ...]]
 ) -> Departures:
-    sieve = replace(found.sieve, design=found.sieve.design.with_coordinates(coordinates))
-    return replace(found, sieve=sieve, fixed=found.fixed | terms)
+    return replace(found, sieve=replace(found.sieve, design=design), fixed=found.fixed | terms)
 
 
 def _with_powers(found: Departures, degree: int) -> Departures:
@@ -185,8 +197,8 @@ def _with_powers(found: Departures, degree: int) -> Departures:
             for chosen in combinations_with_replacement(group, total):
                 powers = ((first + numeric.index(j), len([*same])) for j, same in groupby(chosen))
                 terms[tuple(powers)] = tuple(dict.fromkeys(chosen))
-    lines = [found.axes[j].linear(found.covariates[j].values) for j in numeric]
-    return _with_terms(found, lines, terms)
+    design = _with_lines(found.sieve.design, found.axes, found.covariates, numeric)
+    return _with_terms(found, design, terms)
 
 
 def with_waves(found: Departures, resid: FloatArray) -> Departures:
@@ -194,23 +206,23 @@ def with_waves(found: Departures, resid: FloatArray) -> Departures:
     level, scale = tuning.SCREENING_LEVEL / len(found.covariates), found.sample.term_scale
     values = resid if scale is None else resid * scale
 
-    def position(j: int) -> FloatArray:
-        return found.axes[j].linear(found.covariates[j].values)
-
     def frequencies(j: int) -> FloatArray:
-        distinct = len(found.axes[j].values)
-        if distinct <= 2 * tuning.NEIGHBOURS or found.axes[j].is_factor:
+        axis = found.axes[j]
+        if len(axis.values) <= 2 * tuning.NEIGHBOURS or axis.is_factor:
             return np.empty(0)
-        return find_waves(position(j), values, distinct, level)
-
-    def wave(each: tuple[int, float, Any]) -> FloatArray:
-        j, cycles, function = each
-        return function(pi * cycles * position(j))
+        return find_waves(axis, found.covariates[j].values, values, level)
 
     peaks = thread_map(frequencies, range(len(found.covariates)), len(resid))
-    waves = [(j, c, f) for j, own in enumerate(peaks) for c in own for f in (np.cos, np.sin)]
+    waving = [j for j, own in enumerate(peaks) if len(own)]
+
+    def coordinates(*columns: FloatArray) -> Iterator[FloatArray]:
+        for j, column in zip(waving, columns, strict=True):
+            yield from waves_at(found.axes[j].linear(column), peaks[j])
+
+    design, owners = found.sieve.design, [j for j in waving for _ in range(2 * len(peaks[j]))]
     terms: dict[Term, tuple[int, ...]] = {}
-    for place, (j, _, _) in enumerate(waves, len(found.sieve.design.coordinates)):
+    for place, j in enumerate(owners, len(design.coordinates)):
         # The product with a line makes up for a small error in the frequency.
         terms |= {((place, 1),): (j,), ((j, 1), (place, 1)): (j,)}
-    return _with_terms(found, thread_map(wave, waves, len(resid)), terms)
+    columns = (found.covariates[j].values for j in waving)
+    return _with_terms(found, design.with_coordinates(len(owners), coordinates, *columns), terms)

@@ -11,6 +11,7 @@ import numpy as np
 
 from statsmodels_zeta.core import tuning
 from statsmodels_zeta.core.arrays import FloatArray
+from statsmodels_zeta.core.row_passes import for_rows, map_rows, paired, self_products, sum_rows
 from statsmodels_zeta.dependence.base import Dependence, Partition
 from statsmodels_zeta.dependence.correlation import (
     Operator,
@@ -64,11 +65,6 @@ class Split:
     correlation: Operator | None
 
 
-def paired(left: FloatArray, right: FloatArray) -> FloatArray:
-    """Return the diagonal of left′ right."""
-    return np.einsum("bi,bi->i", left, right)
-
-
 def leave_out(
     fit: RidgeFit, sample: Sample, dependence: Dependence, correlation: Operator | None = None
 ) -> Split:
@@ -78,7 +74,7 @@ def leave_out(
         fit = replace(fit, more_probes=8)
     e, model, count = fit.sieve.resid, fit.sieve.model, sample.count
     values = fit.functions(np.vstack([fit.twiced, fit.probes]))
-    smooth, probes, rest, total = values[0], values[1:], e - fit.fitted, float(e @ e)
+    smooth, probes, rest, total = values[0], values[1:], fit.rest, float(e @ e)
     diagonal = paired(probes, probes)
     first, *others = dependence.partitions
     own, leverage = _own_part(first, probes, diagonal, smooth, e, model)
@@ -86,27 +82,22 @@ def leave_out(
         part, share = _own_part(partition, probes, diagonal, smooth, e, model)
         own += partition.sign * part
         leverage += partition.sign * share
-    leverage = leverage.clip(0, 1, out=leverage)
-    gain = _gain(leverage)
-    left_out = np.subtract(smooth, own, out=own)
-    left_out *= gain
+    is_by_row = first.codes is None
+    spill = _spill(model, leverage, e) if is_by_row else 0.0
+    sums = sum_rows(_leave_rows_out, own, leverage, smooth, e, rest)
+    left_out, gain = own, leverage
+    product, predicted, unconfirmed, unconfirmed_rows, corrected, gains = sums.tolist()
     # Rows that the others cannot predict are taken to hold the same share of misfit as those do.
-    rows = np.flatnonzero(leverage > tuning.MOST_LEVERAGE)
-    unconfirmed = 1 - (1 - leverage[rows]) * gain[rows]
-    confirmed = max(1 - _weighted_squares(unconfirmed, e[rows]) / total, LEAST_SHARE)
-    product = float(e @ left_out)
-    index, spilled = product / (confirmed * total), 0.0
-    if is_by_row := first.codes is None:
-        spilled = min(_spill(model, leverage, gain, e) / (confirmed * total), tuning.MOST_LEVERAGE)
-        index = (index - spilled) / (1 - spilled)
+    confirmed = max(1 - unconfirmed / total, LEAST_SHARE)
+    spilled = min(spill / (confirmed * total), tuning.MOST_LEVERAGE)
+    index = (product / (confirmed * total) - spilled) / (1 - spilled)
 
-    weights = np.divide(gain, confirmed, out=leverage)
-    errors = left_out * -np.clip(product / (left_out @ left_out + _TINY), 0, 1)
-    errors += e
+    slope = min(max(product / (predicted + _TINY), 0), 1)
+    errors = map_rows(lambda e, left_out: e - slope * left_out, e, left_out)
     images, shared = None, 0.0
     if dependence.needs_correlation:
         correlation, images, shared = _correlated_share(
-            fit, probes, weights, sample, dependence, correlation
+            fit, probes, gain / confirmed, sample, dependence, correlation
         )
         index = (index - shared) / (1 - shared)
         if is_by_row:  # the other rows share a row's noise, so nothing was really left out
@@ -114,16 +105,20 @@ def leave_out(
     index = min(index, 1 - float(rest @ rest) / total)
     if images is None and is_by_row:
         # Beside strong misfit, leaving out adds more error than unequal variances leave in HC2.
-        plug_in = 1 - _weighted_squares(gain, rest) / (total * (1 - unconfirmed.sum() / count))
+        plug_in = 1 - corrected / (total * (1 - unconfirmed_rows / count))
         index += max(index, 0) ** 2 * (plug_in - index)
     noise = total * (1 - max(index, 0)) + _TINY
-    errors *= sqrt(noise / (errors @ errors + _TINY))
+    scale = sqrt(noise / (errors @ errors + _TINY))
 
-    deviations = np.sqrt(weights)
-    deviations *= errors
-    # Fresh memory costs more than the product, so the probes are overwritten if they can be.
-    scores = np.multiply(probes, deviations, out=probes if images is None else None)
-    variances = np.square(deviations, out=deviations)
+    def weigh(errors: FloatArray, gain: FloatArray, probes: FloatArray, out: FloatArray) -> None:
+        errors *= scale
+        deviations = np.sqrt(gain / confirmed) * errors
+        np.multiply(probes, deviations, out=out)
+        np.square(deviations, out=gain)
+
+    # Fresh memory costs more than the products, so what is no longer needed is overwritten.
+    scores, variances = probes if images is None else np.empty_like(probes), gain
+    for_rows(weigh, errors, gain, probes, scores)
     trace, norm, variance = _second_order(fit, scores, dependence)
     dof = dependence.dof
     if images is not None:
@@ -141,7 +136,7 @@ def leave_out(
         misfit=fit.fitted,
         left_out=left_out,
         errors=errors,
-        absorbed=trace / noise * confirmed / gain.mean(),
+        absorbed=trace / noise * confirmed * len(e) / gains,
         variance=float(variance),
         freedom=freedom,
         dof=max(dof, 2.0),
@@ -153,27 +148,42 @@ def leave_out(
 
 def _gain(leverage: FloatArray) -> FloatArray:
     """Return 1/(1 − leverage), as far as a leverage can be corrected for."""
-    gain = np.minimum(leverage, tuning.MOST_LEVERAGE)
-    return np.reciprocal(np.subtract(1, gain, out=gain), out=gain)
+    return 1 / (1 - leverage.clip(0, tuning.MOST_LEVERAGE))
 
 
-def _weighted_squares(weights: FloatArray, values: FloatArray) -> float:
-    return float(np.einsum("i,i,i->", weights, values, values))
+def _leave_rows_out(
+    own: FloatArray, leverage: FloatArray, smooth: FloatArray, e: FloatArray, rest: FloatArray
+) -> FloatArray:
+    """Overwrite ``own`` with the others' prediction and ``leverage`` with its gain; return sums."""
+    gain, rows = _gain(leverage), np.flatnonzero(leverage > tuning.MOST_LEVERAGE)
+    unconfirmed = 1 - (1 - leverage[rows].clip(max=1)) * gain[rows]
+    np.multiply(smooth - own, gain, out=own)
+    leverage[:] = gain
+    lost = unconfirmed @ e[rows] ** 2, unconfirmed.sum()
+    return np.array([e @ own, own @ own, *lost, gain * rest @ rest, gain.sum()])
 
 
-def _spill(model: ModelSpan, leverage: FloatArray, gain: FloatArray, e: FloatArray) -> float:
-    """Return the Jacobi step for the errors that the model's fit spreads over the other rows."""
-    missed, restored = model.spread(leverage), _gain(model.leverage)
-    missed -= model.basis_leverage * leverage
-    missed *= gain
-    restored *= e
-    return -_weighted_squares(missed, restored)
+def _spill(model: ModelSpan, leverage: FloatArray, e: FloatArray) -> float:
+    """Return the Jacobi step for the errors that the model's fit spreads over the other rows.
+
+    It is −Σ Hᵢⱼ²·aᵢ·bⱼ over i ≠ j, for restored squared errors a and the sieve's leverages b.
+    """
+
+    def sums(
+        basis: FloatArray, own: FloatArray, whole: FloatArray, leverage: FloatArray, e: FloatArray
+    ) -> FloatArray:
+        leverage, restored = leverage.clip(0, 1), _gain(leverage) * (_gain(whole) * e) ** 2
+        moments = [(basis * weights) @ basis.T for weights in (restored, leverage)]
+        return np.append(moments, own * leverage @ restored)
+
+    found = sum_rows(sums, model.basis, model.basis_leverage, model.leverage, leverage, e)
+    return float(found[-1] - np.vdot(*found[:-1].reshape(2, len(model.basis) ** 2)))
 
 
 def rough_split(fit: RidgeFit, sample: Sample) -> Split:
     """Return the split for independent errors of equal variance, which is enough to steer by."""
     e, size, spare = fit.sieve.resid, float(fit.leverages.sum()), sample.spare
-    rest = e - fit.fitted
+    rest = fit.rest
     index = 1 - float(rest @ rest / (e @ e)) * spare / (spare - size)
     effect, variance = max(_kish(sample, rest), 1.0), 2 * size / spare**2
     return Split(
@@ -191,8 +201,10 @@ def _own_part(
 ) -> tuple[FloatArray, FloatArray]:
     """Return what each row's own group contributes to Ae, and the group's leverage."""
     if partition.codes is None:
-        leverage = diagonal / np.maximum(1 - model.leverage, LEAST_SHARE)
-        return leverage * e, leverage
+        leverage = map_rows(
+            lambda a, h: a / np.maximum(1 - h, LEAST_SHARE), diagonal, model.leverage
+        )
+        return map_rows(np.multiply, leverage, e), leverage
     # A group's leverages are matrices. Their values along the smooth stand in for them.
     size = partition.totals(smooth[None] ** 2)[0] + _TINY
     free = np.maximum(1 - model.explained(smooth, partition.codes) / size, LEAST_SHARE)
@@ -207,13 +219,18 @@ def _second_order(
     """Return tr Ω and tr Ω² for Ω = Var(R′ε), and the variance of the products between groups."""
     mixed = (1 - fit.unmixed).round(12)
     sums = np.zeros(3)
+
+    def own_squares(totals: FloatArray) -> float:
+        sizes = paired(totals, totals)
+        if not mixed.any():
+            return sizes @ sizes
+        squares = totals * totals
+        return sizes @ sizes - mixed @ np.einsum("bi,bi->b", squares, squares)
+
     for partition in dependence.partitions:
         totals = partition.totals(scores)
-        moments, sizes = totals @ totals.T, paired(totals, totals)
-        norm, within = np.vdot(moments, moments) - mixed @ np.diag(moments) ** 2, sizes @ sizes
-        for b in np.flatnonzero(mixed):
-            squares = np.square(totals[b], out=sizes)
-            within -= mixed[b] * (squares @ squares)
+        moments, within = self_products(totals), sum_rows(own_squares, totals)
+        norm = np.vdot(moments, moments) - mixed @ np.diag(moments) ** 2
         sums += partition.sign * np.array([np.trace(moments), norm, 2 * (norm - within)])
     return float(sums[0]), float(abs(sums[1])), float(sums[2])
 
@@ -228,7 +245,7 @@ def _correlated_share(
 ) -> tuple[Operator | None, FloatArray, float]:
     """Return a working correlation Γ, ΓR, and the noise that other rows put into the estimate."""
     basis, count = sample.span.basis, sample.count
-    rest = fit.sieve.resid - fit.fitted
+    rest = fit.rest
     if correlation is None and (pattern := dependence.pattern(sample.used, basis)) is not None:
         is_exact = len(probes) == len(fit.terms)
         directions = np.vstack([basis, fit.functions(fit.smoother_root) if is_exact else probes])

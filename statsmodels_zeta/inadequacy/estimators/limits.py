@@ -7,6 +7,7 @@ import numpy as np
 
 from statsmodels_zeta.core import tuning
 from statsmodels_zeta.core.arrays import FloatArray
+from statsmodels_zeta.core.row_passes import for_rows, sum_rows
 from statsmodels_zeta.dependence.base import Dependence
 from statsmodels_zeta.dependence.clustered import Clustered
 from statsmodels_zeta.dependence.correlation import correlated
@@ -52,14 +53,22 @@ def sampling_distribution(
     """Return the distribution of the estimate, and each row's influence value ξ̂."""
     count, index = sample.count, max(split.index, 0)
     size, spread = (sqrt(x @ x / count) or 1.0 for x in (split.misfit, split.errors))
-    d, v = split.misfit / size, split.errors / spread
-    scores = np.empty((3, len(d)))
-    scores[2] = v * v
-    scores[0] = d * d - scores[2]
-    # Beside its own error, a row's fitted misfit would count that error twice.
-    predicted = split.left_out / (sqrt(split.left_out @ split.left_out / count) or 1.0)
-    scores[1] = predicted * v
-    scores[2] -= sample.used[0]
+    reach = sqrt(split.left_out @ split.left_out / count) or 1.0
+
+    def store(
+        out: FloatArray, misfit: FloatArray, left_out: FloatArray, errors: FloatArray
+    ) -> None:
+        v = errors * (1 / spread)
+        np.multiply(v, v, out=out[2])
+        np.subtract((misfit * (1 / size)) ** 2, out[2], out=out[0])
+        # Beside its own error, a row's fitted misfit would count that error twice.
+        np.multiply(left_out * (1 / reach), v, out=out[1])
+
+    scores = np.empty((3, sample.fit.nobs))
+    for_rows(store, scores, split.misfit, split.left_out, split.errors)
+    scores[2] -= 1 if sample.region is None else sample.used[0]
+    if sample.fit.sensitivity is not None or split.correlation is not None:
+        d, v = split.misfit / size, split.errors / spread
     if sample.fit.sensitivity is not None:
         effect = sample.parameter_effect(sample.unscaled(d))
         # Rows outside the region move the parameters too.
@@ -85,7 +94,9 @@ def sampling_distribution(
         freedom=split.freedom,
         dof=split.dof,
     )
-    weights = np.array([index, 2 * sqrt(index * (1 - index))]) * (1 - index) * len(d) / count
+    weights = (
+        np.array([index, 2 * sqrt(index * (1 - index))]) * (1 - index) * sample.fit.nobs / count
+    )
     return distribution, weights @ scores[:2]
 
 
@@ -112,19 +123,11 @@ def _allowance(split: Split, search: Search, sample: Sample) -> float:
     generous = centre + max(split.spilled, 0) * (1 - centre)
     index = max(generous, 0)
     unresolved = unresolved_misfit(index, split, search)
-    squares = sample.inside(split.misfit) ** 2
-    far = np.zeros(len(squares))
-    for covariate in sample.fit.covariates:
-        if covariate.levels is None:
-            np.maximum(far, tail_leverage(sample.inside(covariate.values)), out=far)
-    tail = index * min(tuning.TAIL_WEIGHT * float(far @ squares) / (squares.sum() or 1), 1)
+    misfit = sample.inside(split.misfit)
+    far = np.zeros(len(misfit))
+    for rows, leverage in sample.tails.values():
+        far[rows] = np.maximum(far[rows], leverage)
+    in_tails = sum_rows(lambda far, misfit: far * misfit @ misfit, far, misfit)
+    tail = index * min(tuning.TAIL_WEIGHT * in_tails / (misfit @ misfit or 1), 1)
     unseen = log1p(unresolved + tail) - log1p(-min(search.screening.overlooked, 0.99))
     return unseen + log1p(-centre) - log1p(-generous)
-
-
-def tail_leverage(values: FloatArray) -> FloatArray:
-    """Return each row's share of a covariate's variation, less that of a row at the tail's edge."""
-    squares = np.square(values - values.mean())
-    squares /= squares.sum()
-    squares -= tuning.FAR_DEVIATIONS**2 / len(values)
-    return squares.clip(min=0, out=squares)

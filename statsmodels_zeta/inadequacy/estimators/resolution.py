@@ -122,7 +122,7 @@ def search(
         split = rough_split(fit, sample) if is_rough else leave_out(fit, sample, dependence)
         rows = sample.spare / split.design_effect
         if screening is None or screening.found.any():
-            screening = screen(departures, split, dependence, loads > 1)
+            screening = screen(departures, fit.rest, split, dependence, loads > 1)
         found = screening.found
         if not (adapts and remaining and len(loads)):
             break

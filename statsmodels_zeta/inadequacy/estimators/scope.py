@@ -7,7 +7,6 @@ from statsmodels_zeta.core.records import Covariate
 from statsmodels_zeta.inadequacy.estimators.bandwidths import given_loads
 from statsmodels_zeta.inadequacy.estimators.cells import CellFamily, CellSearch
 from statsmodels_zeta.inadequacy.estimators.estimate import SATURATED
-from statsmodels_zeta.inadequacy.estimators.limits import tail_leverage
 from statsmodels_zeta.inadequacy.estimators.resolution import Search
 from statsmodels_zeta.inadequacy.options import Options
 
@@ -65,10 +64,10 @@ def caveat(search: Search, cells: CellSearch) -> str:
     """Return the limits within which a bound holds, as sentences for the conclusion."""
     sample, sentences = search.departures.sample, []
     heavy = [
-        f"{c.name} from {_value(c, values.min())} to {_value(c, values.max())}"
-        for c in sample.fit.covariates
-        if c.levels is None
-        and tail_leverage(values := sample.inside(c.values)).sum() > _WORTH_SAYING
+        f"{c.name} from "
+        + " to ".join(_value(c, end(sample.inside(c.values))) for end in (np.min, np.max))
+        for c, tail in sample.tails.items()
+        if tail.leverage.sum() > _WORTH_SAYING
     ]
     if heavy:
         sentences.append(

@@ -34,14 +34,18 @@ class Screening(NamedTuple):
 
 
 def screen(
-    departures: Departures, split: Split, dependence: Dependence, is_beyond: BoolArray
+    departures: Departures,
+    rest: FloatArray,
+    split: Split,
+    dependence: Dependence,
+    is_beyond: BoolArray,
 ) -> Screening:
     """Test each family's terms in blocks of half an octave, and in runs of those ``is_beyond``."""
     catalogue, sieve = departures.catalogue, departures.sieve
     if not catalogue.terms:
         return Screening(np.zeros(0, bool), 0.0, [])
     rows = departures.sample.spare / split.design_effect
-    sums, variances = sieve.design.scores(catalogue.terms, sieve.resid - split.misfit, split.errors)
+    sums, variances = sieve.design.scores(catalogue.terms, rest, split.errors)
     variances *= design_effects(departures, split, dependence)[catalogue.family]
     squares = sums**2 / np.maximum(variances, 1e-300)
     step = (2 * np.log2(catalogue.position)).astype(np.int64)

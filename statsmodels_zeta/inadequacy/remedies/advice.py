@@ -8,7 +8,6 @@ import numpy as np
 from statsmodels_zeta.core import tuning
 from statsmodels_zeta.display.summary import percent
 from statsmodels_zeta.inadequacy.estimators.estimate import Estimate
-from statsmodels_zeta.inadequacy.estimators.limits import tail_leverage
 from statsmodels_zeta.inadequacy.sample import Sample
 
 _OUTLYING = 4.0  # standard deviations of the other rows; a normal error is so far once in 16,000
@@ -101,12 +100,10 @@ def _dependence(sample: Sample, estimate: Estimate) -> Iterator[str]:
 
 def _heavy_tail(results: Any, sample: Sample, estimate: Estimate) -> Iterator[str]:
     squares = sample.inside(sample.scaled(estimate.misfit)) ** 2
-    numeric = [c for c in sample.fit.covariates if c.levels is None]
-    shares = [
-        tail_leverage(sample.inside(c.values)) @ squares / (squares.sum() or 1) for c in numeric
-    ]
+    numeric, tails = list(sample.tails), sample.tails.values()
+    shares = [tail.leverage @ squares[tail.rows] / (squares.sum() or 1) for tail in tails]
     allowance = max(results.zeta2, 0) * min(tuning.TAIL_WEIGHT * max(shares, default=0), 1)
-    leverage = [tail_leverage(sample.inside(c.values)).sum() for c in numeric]
+    leverage = [tail.leverage.sum() for tail in tails]
     is_wide = allowance > _WORTH_SAYING * (results.upper_bound() - results.zeta2)
     if numeric and (is_wide or max(leverage) > 2 * _WORTH_SAYING):
         covariate = numeric[int(np.argmax(shares if is_wide else leverage))]

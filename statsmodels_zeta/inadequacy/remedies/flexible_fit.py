@@ -44,7 +44,7 @@ class Controls:
         for term, penalty in zip(fit.terms, fit.penalties.tolist(), strict=True):
             own = tuple(sorted((places[coordinate], order) for coordinate, order in term))
             self._penalties[own] = min(self._penalties.get(own, np.inf), penalty)
-        return fit.sieve.resid - fit.fitted
+        return fit.rest
 
     def _place(self, coordinate: FloatArray) -> int:
         for place, known in enumerate(self._coordinates):

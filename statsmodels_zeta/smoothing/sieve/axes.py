@@ -10,7 +10,8 @@ import numpy as np
 
 from statsmodels_zeta.core import tuning
 from statsmodels_zeta.core.arrays import FloatArray, as_floats
-from statsmodels_zeta.core.compute import compiled, row_blocks, thread_map
+from statsmodels_zeta.core.compute import compiled
+from statsmodels_zeta.core.row_passes import for_rows
 from statsmodels_zeta.core.ties import without_repeats
 
 
@@ -65,20 +66,21 @@ class Axis:
         scaled -= 1
         return np.clip(scaled, -1, 1, out=scaled)
 
-    def argument(self, values: FloatArray) -> FloatArray:
+    def argument(self, values: FloatArray, out: FloatArray | None = None) -> FloatArray:
         """Return the argument of the Chebyshev polynomials."""
-        steps, count = self.steps, len(self.values)
+        steps, count, angle = self.steps, len(self.values), tuning.END_EASING * pi / 2
+        out = np.empty(len(values)) if out is None else out
         if steps is None:
             # At these nodes the polynomials are orthogonal contrasts, so no level is favoured.
             nodes = -np.cos(pi * (np.arange(count) + 0.5) / count)
-            return nodes[np.searchsorted(self.values, values).clip(max=count - 1)]
-        scaled, angle = self.linear(values), tuning.END_EASING * pi / 2
+            return nodes.take(np.searchsorted(self.values, values), out=out, mode="clip")
 
-        def spread(rows: slice) -> None:
-            _spread(scaled[rows], np.zeros(rows.stop - rows.start), steps, tuning.RANK_SHARE, angle)
+        def spread(part: FloatArray, total: FloatArray) -> None:
+            total[:] = 0
+            _spread(self.linear(part), total, steps, tuning.RANK_SHARE, angle)
 
-        thread_map(spread, row_blocks(len(scaled), 1 << 15))
-        return scaled
+        for_rows(spread, values, out)
+        return out
 
 
 def factor_axis(codes: FloatArray) -> Axis:
@@ -119,4 +121,4 @@ def _spread(
     for i in range(len(scaled)):
         rank = 2 * (total[i] - bottom) / (top - bottom) - 1
         u = rank_share * rank + (1 - rank_share) * scaled[i]
-        scaled[i] = u * (1 + u * u * (third + u * u * fifth)) / (1 + third + fifth)
+        total[i] = u * (1 + u * u * (third + u * u * fifth)) / (1 + third + fifth)

@@ -8,9 +8,8 @@ import numpy as np
 
 from statsmodels_zeta.core.absorption import Absorption
 from statsmodels_zeta.core.arrays import FloatArray, IntArray
-from statsmodels_zeta.core.compute import group_totals, row_blocks
-
-_BLOCK_ROWS = 1 << 13
+from statsmodels_zeta.core.compute import group_totals
+from statsmodels_zeta.core.row_passes import for_rows, paired
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +41,7 @@ class ModelSpan:
     @cached_property
     def basis_leverage(self) -> FloatArray:
         """The part of ``leverage`` that is due to the basis."""
-        return np.einsum("bi,bi->i", self.basis, self.basis)
+        return paired(self.basis, self.basis)
 
     @cached_property
     def leverage(self) -> FloatArray:
@@ -52,8 +51,11 @@ class ModelSpan:
 
     def subtract(self, vectors: FloatArray, products: FloatArray) -> FloatArray:
         """Project H out of ``vectors``, which are overwritten, given ``vectors @ basis.T``."""
-        for rows in row_blocks(vectors.shape[1], _BLOCK_ROWS):
-            vectors[:, rows] -= products @ self.basis[:, rows]
+
+        def take_out(part: FloatArray, basis: FloatArray) -> None:
+            part -= products @ basis
+
+        for_rows(take_out, vectors, self.basis)
         return vectors if self.effects is None else self.effects.residualise(vectors)
 
     def residualise(self, vector: FloatArray) -> FloatArray:
@@ -67,10 +69,3 @@ class ModelSpan:
         if self.effects is not None:
             explained += self.effects.explained(vector, groups)
         return explained
-
-    def spread(self, weights: FloatArray) -> FloatArray:
-        """Return Σⱼ Hᵢⱼ² ``weights``ⱼ for each row i, for the basis alone."""
-        blocks = row_blocks(len(weights), _BLOCK_ROWS)
-        moments = sum((self.basis[:, b] * weights[b]) @ self.basis[:, b].T for b in blocks)
-        parts = (self.basis[:, rows] for rows in blocks)
-        return np.concatenate([np.einsum("bi,bi->i", moments @ part, part) for part in parts])

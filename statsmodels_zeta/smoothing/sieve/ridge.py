@@ -9,6 +9,7 @@ from scipy.linalg.lapack import dtrtri
 
 from statsmodels_zeta.core.absorption import Footprint
 from statsmodels_zeta.core.arrays import FloatArray, IntArray
+from statsmodels_zeta.core.row_passes import map_rows
 from statsmodels_zeta.smoothing.sieve.model_span import ModelSpan
 from statsmodels_zeta.smoothing.sieve.series import SeriesDesign, Term
 
@@ -183,3 +184,8 @@ class RidgeFit:
     def fitted(self) -> FloatArray:
         """Se."""
         return self.functions(self.coefficients[None])[0]
+
+    @cached_property
+    def rest(self) -> FloatArray:
+        """(I − S)e."""
+        return map_rows(np.subtract, self.sieve.resid, self.fitted)

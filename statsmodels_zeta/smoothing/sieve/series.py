@@ -4,27 +4,28 @@ A term is a tuple of (coordinate, order) pairs, and stands for the product of th
 The matrix of terms by rows is never held whole.
 """
 
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property, reduce
-from itertools import compress
-from math import prod
+from dataclasses import dataclass, field, replace
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
 
-from statsmodels_zeta.core.arrays import FloatArray
+from statsmodels_zeta.core.arrays import FloatArray, IntArray
 from statsmodels_zeta.core.compute import row_blocks, thread_map
+from statsmodels_zeta.core.row_passes import for_rows
 from statsmodels_zeta.smoothing.sieve import series_sums
 from statsmodels_zeta.smoothing.sieve.layout import Layout, Tiling, lay_out, new_room
 from statsmodels_zeta.smoothing.sieve.layout import Term as Term
+from statsmodels_zeta.smoothing.sieve.moments import Factored, products_from_moments
+from statsmodels_zeta.smoothing.sieve.series_sums import STRIP
 
 _BLOCK_POINTS = 504  # at 512, a block's rows would collide in the processor's cache
 _CACHED_ENTRIES = 100_000
-_MANY_POINTS, _FEW_COORDINATES, _MOST_MOMENTS = 5000, 3, 4_000_000
-_TASK_WORK = 10_000_000  # in products of a term with a vector; below it, a thread does not pay
-_MOST_TASKS, _COPIED_POINTS = 16, 1 << 14
+_MANY_POINTS, _FEW_FACTORS = 5000, 4
+_TASK_WORK = 5_000_000  # in products of a term with a vector; below it, a thread does not pay
+_MOST_TASKS, _COPIED_ENTRIES = 16, 1 << 16
+_ROUNDING = 1e-12
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,97 +42,105 @@ class SeriesDesign:
 
     coordinates: FloatArray
     root: FloatArray | None = None
+    # The sums of single terms that have been taken, by their main and multiplying coordinates.
+    _moments: dict[tuple[bytes, bytes], FloatArray] = field(default_factory=dict)
 
     @property
     def point_count(self) -> int:
         """The number of points, which sets the cost of each sum."""
         return self.coordinates.shape[1]
 
-    @cached_property
-    def _moments(self) -> dict[Term, float]:
-        """The weighted sums of the terms that have been summed so far."""
-        return {}
+    def with_coordinates(
+        self, count: int, function: Callable[..., Any], *arrays: FloatArray
+    ) -> "SeriesDesign":
+        """Return the design with ``count`` more coordinates. Old terms keep their meaning.
 
-    def with_coordinates(self, rows: Sequence[FloatArray]) -> "SeriesDesign":
-        """Return the design with further coordinates, in which all old terms keep their meaning."""
-        return replace(self, coordinates=np.vstack([self.coordinates, *rows])) if rows else self
+        ``function`` yields them from the entries of ``arrays`` on any block of points.
+        """
+        if not count:
+            return self
+
+        def store(out: FloatArray, old: FloatArray, *parts: FloatArray) -> None:
+            out[: len(old)] = old
+            for row, values in zip(out[len(old) :], function(*parts), strict=True):
+                row[:] = values
+
+        coordinates = np.empty((len(self.coordinates) + count, self.point_count))
+        for_rows(store, coordinates, self.coordinates, *arrays)
+        return replace(self, coordinates=coordinates, _moments=self._moments.copy())
 
     def gram(self, terms: Sequence[Term], known: int = 0) -> FloatArray:
         """Return the weighted inner products of ``terms[known:]`` with all of ``terms``."""
-        if self.point_count < _MANY_POINTS:
-            return self._gram_from_blocks(terms, known)
-        uses = Counter(coordinate for term in terms for coordinate, _ in term)
-        main = {c for c, count in uses.most_common(_FEW_COORDINATES) if count > len(terms) / 8}
-        is_main = np.array([all(c in main for c, _ in term) for term in terms])
-        own, others = (list(compress(terms, mask)) for mask in (is_main, ~is_main))
-        if 2 * len(others) > len(own):
-            return self._gram_from_blocks(terms, known)
-        if (found := self._gram_from_moments(own, int(is_main[:known].sum()))) is None:
-            return self._gram_from_blocks(terms, known)
+        layout = lay_out(tuple(terms))
+        if self.point_count < _MANY_POINTS or not (parts := Factored.of(layout)).has_moments:
+            return self._gram_from_blocks(layout, known)
+        gram, is_new = np.empty((len(terms), len(terms))), np.arange(len(terms)) >= known
+        main, others = np.flatnonzero(parts.is_main), np.flatnonzero(~parts.is_main)
+        new = main[is_new[main]]
+
+        def store(first: IntArray, second: IntArray, products: FloatArray) -> None:
+            gram[np.ix_(first, second)], gram[np.ix_(second, first)] = products, products.T
+
+        if len(new):
+            store(new, main, self._from_moments(parts, parts.orders[:, new], main, others[:0])[0])
         # A few terms in further coordinates, such as waves, need not cost the rest their moments.
-        gram = np.empty((len(terms), len(terms)))
-        gram[np.ix_(known + np.flatnonzero(is_main[known:]), is_main)] = found
-        if others:
-            first = known if is_main[known:].all() else 0
-            needed = first + np.flatnonzero(is_main[first:])
-            places = np.append(needed, np.flatnonzero(~is_main))
-            cross = self._gram_from_blocks([terms[k] for k in places.tolist()], len(needed))
-            gram[np.ix_(~is_main, places)], gram[np.ix_(places, ~is_main)] = cross, cross.T
+        needed = main if is_new[others].any() else new
+        if len(others) and len(needed) and parts.multiplier[others].min() >= 0:
+            multipliers, which = np.unique(parts.multiplier[others], return_inverse=True)
+            orders, kind = np.unique(parts.orders[:, others], axis=1, return_inverse=True)
+            products = self._from_moments(parts, orders, needed, multipliers)
+            store(others, needed, products[which, kind.ravel()])
+            needed = main[:0]
+        if len(others) and (len(needed) or is_new[others].any()):
+            places = np.append(needed, others)
+            store(others, places, self._gram_from_blocks(layout[places], len(needed)))
         return gram[known:]
 
-    def _gram_from_blocks(self, terms: Sequence[Term], known: int) -> FloatArray:
+    def _from_moments(
+        self, parts: Factored, orders: IntArray, terms: IntArray, multipliers: IntArray
+    ) -> FloatArray:
+        """Return inner products with ``terms``, of polynomials times any ``multipliers``."""
+        vectors = [self.coordinates[c] for c in multipliers]
+        vectors = vectors or [np.broadcast_to(1.0, self.point_count)]
+        key = parts.main.tobytes(), multipliers.tobytes()
+        known = self._moments.get(key, np.empty((len(vectors), *[0] * len(parts.main))))
+        project = partial(self._sums, vectors=vectors, roots=2)
+        products, self._moments[key] = products_from_moments(
+            parts.main, orders, parts.orders[:, terms], project, known
+        )
+        return products
+
+    def _gram_from_blocks(self, layout: Layout, known: int) -> FloatArray:
+        count = len(layout)
+
         def products(task: slice) -> FloatArray:
-            total = np.zeros((len(terms) - known, len(terms)))
-            for _, block in self.blocks(terms, task):
+            total = np.zeros((count - known, count))
+            for _, block in self._weighted_blocks(layout, task):
                 new = block[known:]
                 total[:, known:] += new @ new.T
                 if known:
                     total[:, :known] += new @ block[:known].T
             return total
 
-        return self._sum(products, len(terms) * (4 + (len(terms) - known) // 2))
-
-    def _gram_from_moments(self, terms: Sequence[Term], known: int) -> FloatArray | None:
-        """Use 2·Tⱼ·Tₖ = Tⱼ₊ₖ + T|ⱼ₋ₖ|, which in few coordinates leaves far fewer sums to take."""
-        used = sorted({coordinate for term in terms for coordinate, _ in term})
-        if not used or known == len(terms):
-            return None
-        orders = np.array([[dict(term).get(c, 0) for term in terms] for c in used])
-        shape = tuple(2 * orders.max(axis=1) + 1)
-        if prod(shape) > _MOST_MOMENTS:
-            return None
-        places = [np.zeros((len(terms) - known, len(terms)), np.int64)]
-        for own, size in zip(orders, shape, strict=True):
-            pairs = own[known:, None] + own, np.abs(own[known:, None] - own)
-            places = [place * size + pair for place in places for pair in pairs]
-        moments = np.zeros(prod(shape))
-        for place in places:
-            moments[place] = 1
-        needed = np.flatnonzero(moments)
-        listed = np.transpose(np.unravel_index(needed, shape)).tolist()
-        products = [tuple(compress(zip(used, row, strict=True), row)) for row in listed]
-        if new := [term for term in products if term not in self._moments]:
-            root = np.ones(self.point_count) if self.root is None else self.root
-            self._moments.update(zip(new, self.project(new, [root])[:, 0].tolist(), strict=True))
-        moments[needed] = [self._moments[term] for term in products]
-        return np.mean([moments[place] for place in places], axis=0)
+        return self._sum(products, count * (4 + (count - known) // 2))
 
     def evaluate(self, terms: Sequence[Term], coefficients: FloatArray) -> FloatArray:
         """Return the functions with one row of ``coefficients`` each, on every row of data."""
-        layout, values = lay_out(tuple(terms)), np.zeros((len(coefficients), self.point_count))
+        layout, values = lay_out(tuple(terms)), np.empty((len(coefficients), self.point_count))
+        if not coefficients.size:
+            return np.zeros_like(values)
         if tiling := self._tiling(layout, len(coefficients)):
-            weights = np.zeros(tiling.shape)
-            np.add.at(weights.ravel(), tiling.places, coefficients)
+            weights = tiling.by_entry(coefficients)
 
         def store(task: slice) -> int:
             if tiling:
-                series_sums.add_functions(
+                series_sums.store_functions(
                     self.coordinates,
-                    layout.recipe,
+                    tiling.table.recipe,
                     tiling.tiles,
                     task.start,
                     task.stop,
-                    layout.new_table(),
+                    tiling.table.new_strip(),
                     new_room().ravel(),
                     weights,
                     values,
@@ -143,79 +152,92 @@ class SeriesDesign:
                 values[:, task] *= self.root[task]
             return 0
 
-        if coefficients.size:
-            self._sum(store, coefficients.size + 4 * len(layout.recipe))
+        self._sum(store, (len(coefficients) + 2) * (len(layout) + 20))
         return values
 
     def _tiling(self, layout: Layout, vectors: int) -> Tiling | None:
         """Return the tiles if they pay. Few points do without, and spare their compilation."""
         return layout.tiling(vectors) if self.point_count >= _MANY_POINTS else None
 
-    def blocks(
-        self, terms: Sequence[Term], task: slice | None = None
-    ) -> Iterator[tuple[slice, FloatArray]]:
+    def blocks(self, terms: Sequence[Term]) -> Iterator[tuple[slice, FloatArray]]:
         """Yield the terms on a few points at a time. Each block overwrites the last."""
-        task, size = task or slice(0, self.point_count), _BLOCK_POINTS * (1 + len(terms) // 200)
-        for rows, block in self._blocks(lay_out(tuple(terms)), task, size):
+        return self._weighted_blocks(lay_out(tuple(terms)), slice(0, self.point_count))
+
+    def _weighted_blocks(self, layout: Layout, task: slice) -> Iterator[tuple[slice, FloatArray]]:
+        size = _BLOCK_POINTS * max(1 + len(layout) // 200, 128 // len(layout))
+        for rows, block in self._blocks(layout, task, size):
             yield rows, block if self.root is None else np.multiply(block, self.root[rows], block)
 
     def _blocks(
         self, layout: Layout, task: slice, size: int | None = None
     ) -> Iterator[tuple[slice, FloatArray]]:
         """Do the same without the weights, by default in blocks that stay in the cache."""
-        count = len(layout.factors)
-        size = size or 8 * max(_CACHED_ENTRIES // (8 * (count + len(layout.recipe))), 8)
+        count, (recipe, factors) = len(layout), layout.table
+        size = size or 8 * max(_CACHED_ENTRIES // (8 * (count + len(recipe))), 8)
         size = min(size, self.point_count)
-        room, table = np.empty(count * size), layout.new_table(size)
+        room, strip = np.empty(count * size), layout.table.new_strip(size)
         for first in range(task.start, task.stop, size):
             rows = slice(first, min(first + size, task.stop))
             block = room[: count * (rows.stop - first)].reshape(count, rows.stop - first)
-            series_sums.fill(self.coordinates, layout.recipe, layout.factors, first, table, block)
+            series_sums.fill(self.coordinates, recipe, factors, first, strip, block)
             yield rows, block
 
     def project(self, terms: Sequence[Term], vectors: Sequence[FloatArray]) -> FloatArray:
         """Return the inner product of each term with each of ``vectors``."""
-        return self._sums(terms, [vectors])[0].T
+        return self._sums(lay_out(tuple(terms)), vectors).T
 
     def scores(self, terms: Sequence[Term], resid: FloatArray, errors: FloatArray) -> FloatArray:
         """Return each term's inner product with ``resid``, and its variance given ``errors``."""
-        return self._sums(terms, [[resid], [errors]])[:, 0]
+        layout = lay_out(tuple(terms))
+        if self.point_count >= _MANY_POINTS and layout.orders.shape[1] <= _FEW_FACTORS:
+            squares, parts = layout.squares
+            moments = self._sums(squares, [errors], roots=2, is_squared=True)[0]
+            variances = moments[parts].mean(axis=1).clip(min=_ROUNDING * moments.max())
+            return np.array([self._sums(layout, [resid])[0], variances])
 
-    def _sums(self, terms: Sequence[Term], stages: list[Sequence[FloatArray]]) -> FloatArray:
-        """Sum each term times the first stage's vectors, and the squares of that for a second."""
-        layout, count = lay_out(tuple(terms)), len(stages[0])
-        tiling = self._tiling(layout, count)
+        def work(task: slice) -> FloatArray:
+            sums = np.zeros((2, len(layout)))
+            for rows, block in self._blocks(layout, task):
+                root = 1 if self.root is None else self.root[rows]
+                sums[0] += block @ (resid[rows] * root)
+                sums[1] += np.square(block, out=block) @ (errors[rows] * root) ** 2
+            return sums
+
+        return self._sum(work, 6 * len(layout))
+
+    def _sums(
+        self,
+        layout: Layout,
+        vectors: Sequence[FloatArray],
+        roots: int = 1,
+        is_squared: bool = False,
+    ) -> FloatArray:
+        """Sum each vector, or its square, times each term and a power of the ``root``."""
+        tiling = self._tiling(layout, len(vectors))
 
         def scaled(rows: slice) -> FloatArray:
-            part = np.array([[vector[rows] for vector in stage] for stage in stages])
+            part = np.array([vector[rows] for vector in vectors])
+            if is_squared:
+                part *= part
             if self.root is not None:
-                part *= self.root[rows]
-            part[1:] **= 2
+                part *= self.root[rows] ** roots
             return part
 
         def work(task: slice) -> FloatArray:
-            if tiling:
-                sums, table = np.zeros((len(stages), *tiling.shape)), layout.new_table()
-                for first in range(task.start, task.stop, _COPIED_POINTS):
-                    part = scaled(slice(first, min(first + _COPIED_POINTS, task.stop)))
-                    series_sums.add_sums(
-                        self.coordinates,
-                        layout.recipe,
-                        tiling.tiles,
-                        first,
-                        table,
-                        new_room(),
-                        part,
-                        sums,
-                    )
-                return sums.reshape(len(stages), -1)[:, tiling.places]
-            sums = np.zeros((len(stages), count, len(terms)))
-            for rows, block in self._blocks(layout, task):
-                for stage, part in enumerate(scaled(rows)):
-                    sums[stage] += part @ (np.square(block, out=block) if stage else block).T
+            if not tiling:
+                blocks = self._blocks(layout, task)
+                return reduce(np.add, (scaled(rows) @ block.T for rows, block in blocks))
+            sums, strip, room = np.zeros(tiling.shape), tiling.table.new_strip(), new_room()
+            recipe, size = tiling.table.recipe, _COPIED_ENTRIES // len(vectors) // STRIP * STRIP
+            for first in range(task.start, task.stop, size):
+                part = scaled(slice(first, min(first + size, task.stop)))
+                series_sums.add_sums(
+                    self.coordinates, recipe, tiling.tiles, first, strip, room, part, sums
+                )
             return sums
 
-        return self._sum(work, len(stages) * count * len(terms) + 4 * len(layout.recipe))
+        sums = self._sum(work, (len(vectors) + 2) * (len(layout) + 20))
+        return tiling.by_term(sums) if tiling else sums
 
     def _sum(self, work: Callable[[slice], Any], cost: int) -> Any:
         """Add up ``work`` over ranges of points, which depend on its ``cost`` for a point alone."""

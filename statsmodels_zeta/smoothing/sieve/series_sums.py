@@ -16,7 +16,7 @@ SIDE = 4  # of a tile, whose sixteen sums stay in the processor's registers
 def _tabulate(
     coordinates: FloatArray, recipe: IntArray, first: int, count: int, table: FloatArray
 ) -> None:
-    for row in range(1, len(recipe)):
+    for row in range(2, len(recipe)):
         left, right, older = recipe[row, 0], recipe[row, 1], recipe[row, 2]
         if left < 0:
             x = coordinates[right, first:]
@@ -61,22 +61,18 @@ def add_sums(
     vectors: FloatArray,
     sums: FloatArray,
 ) -> None:
-    """Add up the terms times ``vectors[0]``, and their squares times any ``vectors[1]``."""
+    """Add the tiles' products with ``vectors`` to ``sums``."""
     lefts, bounds, rights = tiles
-    for start in range(0, vectors.shape[2], STRIP):
-        count = min(STRIP, vectors.shape[2] - start)
+    for start in range(0, vectors.shape[1], STRIP):
+        count = min(STRIP, vectors.shape[1] - start)
         _tabulate(coordinates, recipe, first + start, count, table)
-        for stage in range(len(vectors)):
-            for row in range(stage * len(table)):
+        for group in range(len(lefts)):
+            for a in range(SIDE):
+                vector, left = vectors[lefts[group, a, 0], start:], lefts[group, a, 1]
                 for i in range(count):
-                    table[row, i] *= table[row, i]
-            for group in range(len(lefts)):
-                for a in range(SIDE):
-                    vector, left = vectors[stage, lefts[group, a, 0], start:], lefts[group, a, 1]
-                    for i in range(count):
-                        room[a, i] = vector[i] * table[left, i]
-                for tile in range(bounds[group], bounds[group + 1]):
-                    _sum_tile(room, table, rights[tile], count, sums[stage, tile])
+                    room[a, i] = vector[i] * table[left, i]
+            for tile in range(bounds[group], bounds[group + 1]):
+                _sum_tile(room, table, rights[tile], count, sums[tile])
 
 
 @compiled
@@ -103,7 +99,7 @@ def _sum_tile(
 
 
 @compiled
-def add_functions(
+def store_functions(
     coordinates: FloatArray,
     recipe: IntArray,
     tiles: tuple[IntArray, IntArray, IntArray],
@@ -114,11 +110,15 @@ def add_functions(
     weights: FloatArray,
     values: FloatArray,
 ) -> None:
-    """Add combinations of the terms to ``values``: the transpose of :func:`add_sums`."""
+    """Write combinations of the terms into ``values``: the transpose of :func:`add_sums`."""
     lefts, bounds, rights = tiles
     for start in range(first, stop, STRIP):
         count = min(STRIP, stop - start)
         _tabulate(coordinates, recipe, start, count, table)
+        for b in range(len(values)):
+            out = values[b, start:]
+            for i in range(count):
+                out[i] = 0.0
         for group in range(len(lefts)):
             for i in range(SIDE * STRIP):
                 room[i] = 0.0
