@@ -5,70 +5,30 @@ the other sets, the Schur complement, is factorised if it is small, and else sol
 """
 
 from collections.abc import Callable, Iterable, Sequence
-from functools import cached_property
-from typing import Any, NamedTuple
+from functools import cached_property, reduce
+from itertools import pairwise
+from operator import iadd
 
 import numpy as np
 from scipy import sparse
-from scipy.linalg import cho_solve, lapack, solve_triangular
 
+from statsmodels_zeta.core import level_sums
 from statsmodels_zeta.core.arrays import FloatArray, IntArray, as_floats, as_ints
-from statsmodels_zeta.core.compute import compiled
+from statsmodels_zeta.core.compute import row_blocks, thread_map
 from statsmodels_zeta.core.records import Covariate, MeanFit
+from statsmodels_zeta.core.schur import SchurComplement, diagonal
 
-_MOST_DENSE_LEVELS = 2000
+Blocks = Callable[[IntArray], Iterable[tuple[slice, FloatArray]]]
+
 _MOST_LEVERAGE_LEVELS = 200  # each costs a pass over the rows
-_MOST_ITERATIONS = 400
-_REDUNDANT = 1e-11  # the share of a dummy's squared length that the others leave
-_RIDGE = 1e-14
-_TOLERANCE = 1e-13
+_CHUNK_ROWS, _MOST_TASKS = 8192, 8
 
 
-@compiled
-def _totals(levels: IntArray, loadings: FloatArray, vectors: FloatArray, count: int) -> FloatArray:
-    totals = np.zeros((len(vectors), count))
-    for b in range(len(vectors)):
-        for i in range(len(levels)):
-            value = vectors[b, i] * loadings[i]
-            for s in range(levels.shape[1]):
-                totals[b, levels[i, s]] += value
-    return totals
-
-
-@compiled
-def _add_block(
-    levels: IntArray, loadings: FloatArray, block: FloatArray, totals: FloatArray
-) -> None:
-    """Add many vectors on a few rows to ``totals``, in which a level's sums lie together."""
-    row = np.empty(len(block))
-    for i in range(len(levels)):
-        for b in range(len(block)):
-            row[b] = block[b, i] * loadings[i]
-        for s in range(levels.shape[1]):
-            level = levels[i, s]
-            for b in range(len(block)):
-                totals[level, b] += row[b]
-
-
-@compiled
-def _subtract(
-    levels: IntArray, slopes: FloatArray, effects: FloatArray, vectors: FloatArray
-) -> FloatArray:
-    rest = np.empty_like(vectors)
-    for b in range(len(vectors)):
-        for i in range(len(levels)):
-            total = 0.0
-            for s in range(levels.shape[1]):
-                total += effects[b, levels[i, s]]
-            rest[b, i] = vectors[b, i] - slopes[i] * total
-    return rest
-
-
-class Footprint(NamedTuple):
-    """Vectors' products with the largest set's unit columns, and with the others net of those."""
-
-    largest: FloatArray
-    others: FloatArray
+def _rows_by_code(codes: IntArray) -> tuple[IntArray, IntArray]:
+    """Return the rows sorted by their codes, and where each code's rows begin and end."""
+    order, bounds = np.empty(len(codes), np.int64), np.append(0, np.cumsum(np.bincount(codes)))
+    level_sums.sort_rows(as_ints(codes), bounds.copy(), order)
+    return order, bounds
 
 
 class Absorption:
@@ -93,21 +53,51 @@ class Absorption:
     def __init__(self, codes: Sequence[IntArray], loadings: FloatArray | None) -> None:
         sets = [as_ints(each) for each in codes]
         self._starts = np.cumsum([0, *(each.max() + 1 for each in sets)])
-        self._levels = np.column_stack(sets)
+        self._levels = np.stack(sets, axis=1, dtype=np.int32, casting="same_kind")
         self._levels += self._starts[:-1]
         self._count = int(self._starts[-1])
-        self._loadings = np.ones(len(sets[0])) if loadings is None else as_floats(loadings)
-        self._mass = self.totals(self._loadings[None])[0]
+        self.loadings = np.ones(len(sets[0])) if loadings is None else as_floats(loadings)
+        self._mass = self.totals(self.loadings[None])[0]
         self._inverse = 1 / np.where(self._mass > 0, self._mass, np.inf)
         self._order = np.argsort(-np.diff(self._starts), kind="stable")
         self._largest = slice(*self._starts[self._order[0] :][:2])
 
     def totals(self, vectors: FloatArray, loadings: FloatArray | None = None) -> FloatArray:
         """Return the inner products with the columns, or with the dummies times ``loadings``."""
-        loadings = self._loadings if loadings is None else loadings
+        loadings = self.loadings if loadings is None else loadings
         if np.shape(vectors)[1:] != loadings.shape:  # compiled code checks no bounds
             raise ValueError(f"vectors needs {len(loadings)} columns, received {np.shape(vectors)}")
-        return _totals(self._levels, loadings, as_floats(vectors), self._count)
+        vectors, totals = as_floats(vectors), np.zeros((len(vectors), self._count))
+
+        def add(b: int) -> None:
+            level_sums.add_totals(self._levels, loadings, vectors[b], totals[b])
+
+        thread_map(add, range(len(vectors)), len(loadings))
+        return totals
+
+    def less_effects(
+        self,
+        vectors: FloatArray,
+        effects: FloatArray,
+        slopes: FloatArray | None = None,
+        out: FloatArray | None = None,
+    ) -> FloatArray:
+        """Return each vector less its ``effects`` times the loadings, or times ``slopes``."""
+        vectors, slopes = as_floats(vectors), self.loadings if slopes is None else slopes
+        out = np.empty_like(vectors) if out is None else out
+
+        def subtract(b: int) -> None:
+            level_sums.subtract_effects(self._levels, slopes, effects[b], vectors[b], out[b])
+
+        thread_map(subtract, range(len(vectors)), len(slopes))
+        return out
+
+    def is_of(self, codes: Sequence[IntArray], loadings: FloatArray) -> bool:
+        """Whether it is the projection that these arguments would give."""
+        if len(codes) != self._levels.shape[1] or not np.array_equal(loadings, self.loadings):
+            return False
+        sets = zip(codes, self._levels.T, self._starts, strict=False)
+        return all(np.array_equal(each + start, levels) for each, levels, start in sets)
 
     def solve(self, totals: FloatArray) -> FloatArray:
         """Return effects that solve the normal equations. Redundant levels get zero."""
@@ -127,29 +117,47 @@ class Absorption:
         effects[:, self._free] = others * np.sqrt(self._inverse[self._free])
         return effects
 
-    def footprint(self, blocks: Iterable[tuple[slice, FloatArray]], count: int) -> Footprint:
-        """Return that of ``count`` vectors, which are given on a few rows at a time."""
-        totals = np.zeros((self._count, count))
-        for rows, block in blocks:
-            _add_block(self._levels[rows], self._loadings[rows], block, totals)
-        root, largest = np.sqrt(self._inverse)[:, None], totals[self._largest]
-        others = totals[self._free] * root[self._free]
-        if len(others):
-            others -= self._schur.means.T @ largest
-        largest *= root[self._largest]
-        return Footprint(largest, others)
+    def overlap(self, blocks: Blocks, count: int, known: int = 0) -> FloatArray:
+        """Return the inner products of the projections of some vectors on the columns.
 
-    def overlap(self, first: Footprint, second: Footprint) -> FloatArray:
-        """Return the inner products of two sets of vectors' projections on the columns."""
-        products = first.largest.T @ second.largest
-        if len(first.others):
-            products += self._schur.solve(first.others.T) @ second.others
+        ``blocks(rows)`` yields the ``count`` vectors on those rows, a few at a time. The first
+        ``known`` get no rows in the result. The largest set is summed in chunks.
+        """
+        first, size = self._largest.start, self._largest.stop - self._largest.start
+        rest = self._count - size
+        order, bounds = _rows_by_code(self._levels[:, self._order[0]] - first)
+        cuts = np.unique([*bounds.searchsorted(range(0, len(order), _CHUNK_ROWS)), size]).tolist()
+
+        def sums(chunks: list[tuple[int, int]]) -> FloatArray:
+            # The other sets' totals are followed by those of a chunk of the largest set.
+            totals = np.zeros((rest + max(high - low for low, high in chunks), count))
+            products = np.zeros((count - known, count))
+            for low, high in chunks:
+                rows, own = order[bounds[low] : bounds[high]], totals[rest : rest + high - low]
+                levels = self._levels.take(rows, axis=0).take(self._order, axis=1)
+                levels[:, 1:] -= size * (levels[:, 1:] >= first)
+                levels[:, 0] += rest - first - low
+                own[:], loadings = 0, self.loadings[rows]
+                for part, block in blocks(rows):
+                    level_sums.add_block(levels[part], loadings[part], block, totals)
+                means = own * self._inverse[first + low : first + high, None]
+                products += means[:, known:].T @ own
+                levels[:, 0] -= rest
+                level_sums.take_means(levels, loadings**2, means, totals)
+            return np.vstack([products, totals[:rest]])
+
+        chunks = [*pairwise(cuts)]
+        tasks = min(_MOST_TASKS, 1 + len(order) // (_CHUNK_ROWS + 40 * rest))
+        runs = [chunks[run] for run in row_blocks(len(chunks), -(-len(chunks) // tasks))]
+        products, others = np.split(reduce(iadd, thread_map(sums, runs)), [count - known])
+        if len(free := self._free):
+            others = others[free - size * (free >= first)] * np.sqrt(self._inverse[free, None])
+            products += self._schur.solve(others[:, known:].T) @ others
         return products
 
-    def residualise(self, vectors: FloatArray) -> FloatArray:
+    def residualise(self, vectors: FloatArray, out: FloatArray | None = None) -> FloatArray:
         """Return the part of each vector that is orthogonal to the columns."""
-        effects = self.solve(self.totals(vectors))
-        return _subtract(self._levels, self._loadings, effects, as_floats(vectors))
+        return self.less_effects(vectors, self.solve(self.totals(vectors)), out=out)
 
     def tabulate(self, labels: IntArray, values: FloatArray) -> sparse.csr_array:
         """Sum ``values`` by label (rows) and level (columns)."""
@@ -159,7 +167,10 @@ class Absorption:
 
     def explained(self, vector: FloatArray, groups: IntArray) -> FloatArray:
         """Return what the sets, each alone, explain of ``vector`` cut down to each group."""
-        return self.tabulate(groups, vector * self._loadings).power(2) @ self._inverse
+        order, bounds = _rows_by_code(groups)
+        explained, values = np.zeros(len(bounds) - 1), vector * self.loadings
+        level_sums.add_explained(self._levels, values, self._inverse, order, bounds, explained)
+        return explained
 
     @cached_property
     def rank(self) -> int:
@@ -182,13 +193,13 @@ class Absorption:
         Unless ``has_exact_leverage``, it is 1 − Π(1 − h) over each set's own leverage h, as in a
         balanced panel. The part beyond the largest set's is cut if the total would exceed ``rank``.
         """
-        own = np.minimum(self._loadings[:, None] ** 2 * self._inverse[self._levels], 1)
+        own = np.minimum(self.loadings[:, None] ** 2 * self._inverse[self._levels], 1)
         first, zeros = own[:, self._order[0]], np.zeros((1, len(own)))
         if self.has_exact_leverage:
             extra = zeros[0].copy()
             for direction in self._schur.directions() if len(self._free) else ():
                 effects = self._with_others(np.zeros((1, self._count)), direction[None])
-                extra += _subtract(self._levels, self._loadings, effects, zeros)[0] ** 2
+                extra += self.less_effects(zeros, effects)[0] ** 2
         else:
             extra = (1 - first) * (1 - np.prod(1 - own[:, self._order[1:]], axis=1))
             extra /= max(extra.sum() / (self.rank - first.sum()), 1)
@@ -208,7 +219,7 @@ class Absorption:
             )
 
         # A product of sparse matrices adds up the rows of each cell without sorting them.
-        weighted = dummies(others, np.repeat(self._loadings**2, sets - 1)).T.tocsr()
+        weighted = dummies(others, np.repeat(self.loadings**2, sets - 1)).T.tocsr()
         gram = weighted @ dummies(self._levels, np.ones(rows * sets, np.int8))
         gram.eliminate_zeros()
         return gram
@@ -233,104 +244,21 @@ class Absorption:
         return np.sort(np.concatenate(free))
 
     @cached_property
-    def _schur(self) -> "_SchurComplement":
-        root = _diagonal(np.sqrt(self._inverse[self._free]))
+    def _schur(self) -> SchurComplement:
+        root = diagonal(np.sqrt(self._inverse[self._free]))
         rows = root @ self._gram[self._free]
+        del self._gram  # it is as large as the data, and nothing else needs it
         cross = rows[:, self._largest].T.tocsr()
-        means = _diagonal(self._inverse[self._largest]) @ cross
-        return _SchurComplement(rows[:, self._free] @ root, cross, means)
-
-
-def _diagonal(values: FloatArray) -> sparse.csr_array:
-    return sparse.diags_array(values, format="csr")
-
-
-class _SchurComplement:
-    """The equations ``own − cross' means``, in which ``own`` has a unit diagonal."""
-
-    def __init__(self, own: Any, cross: Any, means: Any) -> None:
-        self.own, self.cross, self.means = own, cross, means
-        self.rank = self.size = own.shape[0]
-        self._sparse_factor: Any = None
-        if self.size <= _MOST_DENSE_LEVELS:
-            matrix = self._matrix().toarray()
-            factor, pivots, rank, _ = lapack.dpstrf(matrix, tol=_REDUNDANT)
-            self.rank = int(rank) if matrix.diagonal().max() > _REDUNDANT else 0
-            self._kept, self._factor = pivots[: self.rank] - 1, factor[: self.rank, : self.rank]
-
-    def _matrix(self) -> Any:
-        return self.own - self.cross.T @ self.means
-
-    def _times(self, columns: FloatArray) -> FloatArray:
-        return self.own @ columns - self.cross.T @ (self.means @ columns)
-
-    def directions(self) -> FloatArray:
-        """Return rows that are orthonormal under a small system's matrix, and span its range."""
-        found = np.zeros((self.rank, self.size))
-        if self.rank:
-            found[:, self._kept] = solve_triangular(self._factor, np.eye(self.rank)).T
-        return found
-
-    def solve(self, targets: FloatArray) -> FloatArray:
-        """Return a solution for each row of ``targets``."""
-        found = np.zeros(targets.shape)
-        if self.size > _MOST_DENSE_LEVELS:
-            columns = np.ascontiguousarray(targets.T)
-            limit = _TOLERANCE**2 * np.einsum("ij,ij->j", columns, columns)
-            found = self._with_ridge(columns, limit)
-            # A step of refinement takes the ridge's bias out.
-            return (found + self._with_ridge(_RIDGE * found, limit)).T
-        if self.rank:
-            found[:, self._kept] = cho_solve((self._factor, False), targets[:, self._kept].T).T
-        return found
-
-    def _with_ridge(self, columns: FloatArray, limit: FloatArray) -> FloatArray:
-        """Solve with a faint ridge, since three sets can have redundancies that no pair shows.
-
-        Iteration is fast where the levels are well connected. Where it is slow they form chains,
-        whose sparse factors have little fill.
-        """
-        if self._sparse_factor is None:
-            found = _conjugate_gradients(lambda x: self._times(x) + _RIDGE * x, columns, limit)
-            if found is not None:
-                return found
-            from scipy.sparse.linalg import splu
-
-            matrix = (self._matrix() + _diagonal(np.full(self.size, _RIDGE))).tocsc()
-            options = {"SymmetricMode": True}
-            self._sparse_factor = splu(matrix, "MMD_AT_PLUS_A", 0.0, options=options)
-        return self._sparse_factor.solve(columns)
-
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_sparse_factor": None}  # SuperLU does not pickle
-
-
-def _conjugate_gradients(
-    times: Callable[[FloatArray], FloatArray], targets: FloatArray, limit: FloatArray
-) -> FloatArray | None:
-    """Bring each column's squared residual under ``limit``, or return None.
-
-    SciPy's ``cg`` takes one column at a time, and about three times the CPU time for ten.
-    """
-    found, resid, direction = np.zeros(targets.shape), targets.copy(), targets.copy()
-    size = np.einsum("ij,ij->j", resid, resid)
-    for _ in range(_MOST_ITERATIONS):
-        if not (active := size > limit).any():
-            return found
-        moved = times(direction)
-        step = size / np.where(active, np.einsum("ij,ij->j", direction, moved), np.inf)
-        found += step * direction
-        resid -= step * moved
-        last, size = size, np.einsum("ij,ij->j", resid, resid)
-        direction = resid + direction * (size / np.where(active, last, np.inf))
-    return None
+        means = diagonal(self._inverse[self._largest]) @ cross
+        return SchurComplement(rows[:, self._free] @ root, cross, means)
 
 
 class Within:
     """The within transformation of unscaled columns, as an estimator with effects makes it.
 
     The effects solve Σ weight × residual = 0 in each level, as in least squares and in Poisson
-    regression. ``slope`` is the derivative of the mean in an effect, and None means 1.
+    regression. ``slope`` is the derivative of the mean in an effect, and None means 1. A ``known``
+    projection is used again if it is the right one.
     """
 
     def __init__(
@@ -338,13 +266,18 @@ class Within:
         factors: Sequence[Covariate],
         weights: FloatArray | None,
         slope: FloatArray | None = None,
+        known: Absorption | None = None,
     ) -> None:
-        ones = np.ones(len(factors[0].values))
+        codes, is_plain = [as_ints(f.values) for f in factors], weights is None and slope is None
+        ones = np.ones(len(codes[0]))
         self.factors, self.weights = factors, ones if weights is None else as_floats(weights)
         self.slope = ones if slope is None else as_floats(slope)
-        codes = [as_ints(factor.values) for factor in factors]
-        plain = weights is None and slope is None
-        self.absorption = Absorption(codes, ones if plain else np.sqrt(self.weights * self.slope))
+        loadings = ones if is_plain else np.sqrt(self.weights * self.slope)
+        self.absorption = (
+            known if known and known.is_of(codes, loadings) else Absorption(codes, loadings)
+        )
+        if is_plain:
+            self.weights = self.slope = self.absorption.loadings
 
     @property
     def precisions(self) -> FloatArray:
@@ -359,7 +292,7 @@ class Within:
         weights = fit.prior_weights
         if fit.frequencies is not None:
             weights = fit.frequencies * (1 if weights is None else weights)
-        return cls(fit.absorbed, weights, fit.link_slope)
+        return cls(fit.absorbed, weights, fit.link_slope, fit.absorption)
 
     def reweighted(self, extra: FloatArray) -> "Within":
         """Return the transformation with the weights multiplied by ``extra``."""
@@ -369,4 +302,4 @@ class Within:
         """Return n × k ``columns`` net of the effects, on rows of weight zero too."""
         vectors, absorption = as_floats(columns.T), self.absorption
         effects = absorption.solve(absorption.totals(vectors, self.weights))
-        return _subtract(absorption._levels, self.slope, effects, vectors).T
+        return absorption.less_effects(vectors, effects, self.slope).T

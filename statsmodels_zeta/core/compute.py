@@ -93,14 +93,23 @@ def row_blocks(count: int, size: int) -> list[slice]:
     return [slice(start, min(start + size, count)) for start in range(0, count, size)]
 
 
-@compiled
-def group_totals(codes: IntArray, vectors: FloatArray, count: int) -> FloatArray:
+def group_totals(
+    codes: IntArray, vectors: FloatArray, count: int, weights: FloatArray | None = None
+) -> FloatArray:
     """Sum the entries of each row of ``vectors`` that share one of ``count`` codes."""
-    totals = np.zeros((len(vectors), count))
+    totals, weights = np.zeros((len(vectors), count)), np.empty(0) if weights is None else weights
+    parts = row_blocks(len(vectors), 1 + _THREADED_ROWS // max(len(codes), 1))
+    thread_map(lambda b: _add_by_code(codes, vectors[b], weights, totals[b]), parts, len(codes))
+    return totals
+
+
+@compiled
+def _add_by_code(
+    codes: IntArray, vectors: FloatArray, weights: FloatArray, totals: FloatArray
+) -> None:
     for b in range(len(vectors)):
         for i in range(len(codes)):
-            totals[b, codes[i]] += vectors[b, i]
-    return totals
+            totals[b, codes[i]] += vectors[b, i] * (weights[i] if len(weights) else 1.0)
 
 
 @cache

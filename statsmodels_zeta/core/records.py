@@ -132,6 +132,8 @@ class MeanFit:
     absorbed : tuple of Covariate
         Factors whose effects are in ``fitted``, but not in ``params`` or ``jacobian``. The
         Jacobian is not demeaned, whereas ``sensitivity`` and ``refit`` allow for the effects.
+    absorption : Absorption or None
+        The projection off effects that reading the fit set up, in case it is needed again.
     link_slope : ndarray or None
         The derivative of ``fitted`` in the linear predictor, and so in an effect; None for 1.
     scale_name : {"response", "Pearson", "exceedance"}
@@ -169,6 +171,7 @@ class MeanFit:
     notes: tuple[str, ...] = ()
     is_time_series: bool = False
     absorbed: tuple[Covariate, ...] = ()
+    absorption: Any = None
     link_slope: FloatArray | None = None
     scale_name: str = "response"
     unit_variance: FloatArray | None = None

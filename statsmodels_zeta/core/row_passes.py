@@ -16,6 +16,7 @@ from statsmodels_zeta.core.arrays import FloatArray
 from statsmodels_zeta.core.compute import row_blocks, thread_map
 
 _BLOCK_ENTRIES, _FEWEST_ROWS, _MOST_ROWS = 1 << 17, 1 << 12, 1 << 15
+_FEW_VECTORS = 10
 _BLOCKS_FOR_THREADS, _MOST_RUNS = 8, 16
 
 
@@ -52,9 +53,14 @@ def sum_rows(function: Callable[..., Any], *arrays: Any) -> Any:
     return reduce(add, _runs(blocks, add_up))
 
 
-def for_rows(function: Callable[..., None], *arrays: Any) -> None:
+def for_rows(function: Callable[..., Any], *arrays: Any) -> None:
     """Do the same for a function that only writes."""
-    sum_rows(lambda *parts: function(*parts) or 0, *arrays)
+
+    def call(*parts: Any) -> int:
+        function(*parts)
+        return 0
+
+    sum_rows(call, *arrays)
 
 
 def map_rows(function: Callable[..., Any], *arrays: Any) -> Any:
@@ -74,8 +80,8 @@ def paired(left: FloatArray, right: FloatArray) -> FloatArray:
 
 def self_products(vectors: FloatArray) -> FloatArray:
     """Return ``vectors @ vectors.T``, which for a few long vectors BLAS does slowly."""
-    if len(vectors) > 8 or vectors.shape[1] <= _FEWEST_ROWS:
+    if len(vectors) > _FEW_VECTORS or vectors.shape[1] <= _FEWEST_ROWS:
         return vectors @ vectors.T
-    # With a copy on one side, NumPy calls the general product and not the symmetric one.
-    products = sum_rows(lambda part: part.copy(order="K") @ part.T, vectors)
+    # In two parts it is a general product, and not the symmetric one.
+    products = sum_rows(lambda part: np.vstack([part[:1] @ part.T, part[1:] @ part.T]), vectors)
     return (products + products.T) / 2

@@ -42,11 +42,11 @@ class Partition(NamedTuple):
     codes: IntArray | None
     sign: int = 1
 
-    def totals(self, vectors: FloatArray) -> FloatArray:
-        """Sum each row of ``vectors`` by group."""
+    def totals(self, vectors: FloatArray, weights: FloatArray | None = None) -> FloatArray:
+        """Sum each row of ``vectors``, times any ``weights``, by group."""
         if self.codes is None:
-            return vectors
-        return group_totals(self.codes, as_floats(vectors), int(self.codes.max()) + 1)
+            return vectors if weights is None else vectors * weights
+        return group_totals(self.codes, as_floats(vectors), int(self.codes.max()) + 1, weights)
 
     def by_row(self, values: FloatArray) -> FloatArray:
         """Repeat each group's entry, along the last axis, for its rows."""
@@ -203,11 +203,8 @@ class Dependence(ABC):
             means = sum_rows(lambda part: part @ np.ones(part.shape[1]), columns.T) / len(columns)
             return self._long_run_about(columns, means)
 
-    def _long_run_about(self, columns: FloatArray, means: Any) -> FloatArray:
-        return self._centred_long_run(np.subtract(columns, means, order="C"))
-
     @abstractmethod
-    def _centred_long_run(self, scores: FloatArray) -> FloatArray: ...
+    def _long_run_about(self, scores: FloatArray, means: FloatArray) -> FloatArray: ...
 
     @abstractmethod
     def multipliers(self, rng: np.random.Generator, reps: int) -> FloatArray:
@@ -293,11 +290,8 @@ class Independent(Dependence):
     def small_sample_factor(self, nobs: float, df_resid: float) -> float:
         return nobs / df_resid
 
-    def _long_run_about(self, columns: FloatArray, means: Any) -> FloatArray:
-        return sum_rows(lambda part: self._centred_long_run(part.T - means), columns.T)
-
-    def _centred_long_run(self, scores: FloatArray) -> FloatArray:
-        return self_products(scores.T)
+    def _long_run_about(self, scores: FloatArray, means: FloatArray) -> FloatArray:
+        return sum_rows(lambda part: self_products(part - means[:, None]), scores.T)
 
     def multipliers(self, rng: np.random.Generator, reps: int) -> FloatArray:
         return random_signs(rng, reps, self.nobs)

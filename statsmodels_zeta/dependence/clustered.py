@@ -98,8 +98,8 @@ class Clustered(Dependence):
     def small_sample_factor(self, nobs: float, df_resid: float) -> float:
         return (nobs - 1) / df_resid
 
-    def _centred_long_run(self, scores: FloatArray) -> FloatArray:
-        return self.cluster_sums(scores)
+    def _long_run_about(self, scores: FloatArray, means: FloatArray) -> FloatArray:
+        return self.cluster_sums(scores - means)
 
     def cluster_sums(self, scores: FloatArray, corrected: bool = True) -> FloatArray:
         """Return :meth:`long_run` without centring; unless ``corrected``, without G / (G − 1)."""

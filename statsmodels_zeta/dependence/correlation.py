@@ -9,14 +9,16 @@ Vectors are the rows of each matrix here.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property, partial, reduce
+from operator import iadd, imul
 
 import numpy as np
 from scipy import fft
 from scipy.optimize import nnls
 
 from statsmodels_zeta.core.arrays import FloatArray, IntArray, as_floats, as_ints
-from statsmodels_zeta.core.compute import compiled
+from statsmodels_zeta.core.compute import compiled, thread_map
+from statsmodels_zeta.core.row_passes import for_rows
 from statsmodels_zeta.core.ties import label_rows
 from statsmodels_zeta.dependence.autoregression import extended_correlations
 from statsmodels_zeta.dependence.base import Operator, Partition, Pattern
@@ -39,7 +41,14 @@ class Shapes:
         root = np.linalg.cholesky(self.gram + 1e-9 * np.diag(1 + np.diag(self.gram)))
         sizes = nnls(root.T, np.linalg.solve(root, sums))[0]
         sizes /= max(1, sizes.sum() / 1.2)
-        return partial(_combined, [p for p in zip(sizes, self.shapes, strict=True) if p[0] > 0])
+        return partial(
+            _added,
+            [
+                partial(_times, size, shape)
+                for size, shape in zip(sizes, self.shapes, strict=True)
+                if size > 0
+            ],
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -116,14 +125,18 @@ class Lags:
             longer = extended_correlations(seen, pairs[0] / 2, int(np.ptp(self.times)))
             if longer is not None and longer.sum() > size[best] * reach:
                 return partial(self._convolved, longer)
-        parts = [(size[best], partial(self._decayed, _DECAYS[best]))]
+        parts = [partial(self._decayed, size[best], _DECAYS[best])]
         return partial(
-            _combined, parts + [(floor[best], partial(self._decayed, 1.0))] * self.unit_effects
+            _added, parts + [partial(self._decayed, floor[best], 1.0)] * self.unit_effects
         )
 
-    def _decayed(self, decay: float, vectors: FloatArray) -> FloatArray:
-        pooled = self._pooled(vectors)
-        return self._unpooled(_decay(pooled, self._gaps, decay), pooled, vectors)
+    def _decayed(self, size: float, decay: float, vectors: FloatArray) -> FloatArray:
+        pooled, gaps = self._pooled(vectors), self._gaps
+        spread = np.empty_like(pooled)
+        thread_map(
+            lambda b: _decay(pooled[b], gaps, size, decay, spread[b]), range(len(pooled)), len(gaps)
+        )
+        return self._unpooled(spread, pooled, vectors, size)
 
     def _convolved(self, correlations: FloatArray, vectors: FloatArray) -> FloatArray:
         pooled, places = self._pooled(vectors), self.times - self.times[0]
@@ -133,15 +146,22 @@ class Lags:
         gain = 2 * fft.rfft(np.append(0, correlations), size).real
         return self._unpooled(fft.irfft(fft.rfft(grid) * gain, size)[:, places], pooled, vectors)
 
-    def _unpooled(self, spread: FloatArray, pooled: FloatArray, vectors: FloatArray) -> FloatArray:
-        return (
-            spread if self.cells is None else (spread + pooled).take(self.cells, axis=1) - vectors
-        )
+    def _unpooled(
+        self, spread: FloatArray, pooled: FloatArray, vectors: FloatArray, size: float = 1.0
+    ) -> FloatArray:
+        """Add the other rows of each row's own period, whose correlation is ``size``."""
+        if self.cells is None:
+            return spread
+        return (spread + size * pooled).take(self.cells, axis=1) - size * vectors
 
     @cached_property
     def _gaps(self) -> IntArray:
         """The time since the row before, or 0 where a unit starts; with a 0 at each end."""
-        return as_ints(np.concatenate([[0], np.diff(self.times) * (np.diff(self.units) == 0), [0]]))
+        gaps = np.zeros(len(self.times) + 1, np.int64)
+        np.subtract(
+            self.times[1:], self.times[:-1], gaps[1:-1], where=self.units[1:] == self.units[:-1]
+        )
+        return gaps
 
 
 def cluster_pattern(ways: Sequence[IntArray], used: FloatArray, model: FloatArray) -> Pattern:
@@ -192,17 +212,16 @@ def correlated(correlation: Operator | None, vectors: FloatArray) -> FloatArray:
     if correlation is None:
         return vectors
     images = correlation(vectors)
-    images += vectors
+    for_rows(lambda out, own: np.add(out, own, out=out), images, vectors)
     return images
 
 
-def _combined(parts: Sequence[tuple[float, Operator]], vectors: FloatArray) -> FloatArray:
-    total = None
-    for size, shape in parts:
-        part = shape(vectors)
-        part *= size
-        total = part if total is None else np.add(total, part, out=total)
-    return np.zeros_like(vectors) if total is None else total
+def _added(parts: Sequence[Operator], vectors: FloatArray) -> FloatArray:
+    return reduce(iadd, (part(vectors) for part in parts)) if parts else np.zeros_like(vectors)
+
+
+def _times(size: float, shape: Operator, vectors: FloatArray) -> FloatArray:
+    return imul(shape(vectors), size)
 
 
 def _shared(codes: IntArray, vectors: FloatArray) -> FloatArray:
@@ -210,22 +229,22 @@ def _shared(codes: IntArray, vectors: FloatArray) -> FloatArray:
 
 
 @compiled
-def _decay(vectors: FloatArray, gaps: IntArray, decay: float) -> FloatArray:
-    """Multiply by decay^|s − t| for s ≠ t within units, sweeping both ways at once."""
-    links = np.empty(len(gaps))
-    for i in range(len(gaps)):
-        links[i] = decay if gaps[i] == 1 else decay ** gaps[i] if gaps[i] else 0.0
-    spread, last = np.zeros_like(vectors), vectors.shape[1] - 1
-    for b in range(len(vectors)):
-        values, out = vectors[b], spread[b]
-        ahead = behind = 0.0
-        for i in range(last + 1):
-            j = last - i
-            out[i] += ahead
-            out[j] += behind
-            ahead = ahead * links[i + 1] + values[i] * links[i + 1]
-            behind = behind * links[j] + values[j] * links[j]
-    return spread
+def _decay(values: FloatArray, gaps: IntArray, size: float, decay: float, out: FloatArray) -> None:
+    """Multiply by size·decay^|s − t| for s ≠ t within units, sweeping both ways at once."""
+    ahead = behind = 0.0
+    last = len(values) - 1
+    for i in range(last + 1):
+        j = last - i
+        out[i] = size * ahead + (out[i] if i > j else 0.0)
+        out[j] = size * behind + (out[j] if i >= j else 0.0)
+        forward, back = _link(decay, gaps[i + 1]), _link(decay, gaps[j])
+        ahead = ahead * forward + values[i] * forward
+        behind = behind * back + values[j] * back
+
+
+@compiled
+def _link(decay: float, gap: int) -> float:
+    return decay if gap == 1 else decay**gap if gap else 0.0
 
 
 @compiled

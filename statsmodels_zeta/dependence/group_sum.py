@@ -87,8 +87,8 @@ class GroupSum(Dependence):
         count = len(self.periods.times)
         return (nobs - 1) / df_resid * count / (count - 1)
 
-    def _centred_long_run(self, scores: FloatArray) -> FloatArray:
-        return self.periods.long_run(group_sums(self.codes, scores))
+    def _long_run_about(self, scores: FloatArray, means: FloatArray) -> FloatArray:
+        return self.periods.long_run(group_sums(self.codes, scores - means))
 
     def multipliers(self, rng: np.random.Generator, reps: int) -> FloatArray:
         return self.periods.multipliers(rng, reps).take(self.codes, axis=1)

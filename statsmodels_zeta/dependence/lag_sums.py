@@ -1,24 +1,42 @@
 """Sums of lagged cross-products, of rows that are sorted by the times in ``clock``."""
 
+from itertools import pairwise
+
 import numpy as np
 from scipy import fft
 
 from statsmodels_zeta.core.arrays import FloatArray, IntArray
-from statsmodels_zeta.core.compute import compiled
+from statsmodels_zeta.core.compute import compiled, thread_map
 from statsmodels_zeta.core.errors import LimitError
 
 _MOST_PERIODS = 100_000_000
+_STRETCH_ROWS = 1 << 15
 
 
-@compiled
 def window_moments(
-    scores: FloatArray, clock: IntArray, length: int, first: int, stop: int
+    scores: FloatArray, means: FloatArray, clock: IntArray, length: int, first: int, stop: int
 ) -> tuple[FloatArray, FloatArray]:
     """Sum S and SS' over the windows that end at times ``first`` to ``stop - 1``.
 
-    S holds a window's column sums and then its number of rows. It changes only when a row enters
-    or leaves, so the cost depends on neither the length nor the gaps.
+    S holds a window's column sums about ``means``, and then its number of rows.
     """
+    size = max(_STRETCH_ROWS, 8 * length)
+    ends = np.unique([first, *clock[size::size].clip(first, stop), stop]).tolist()
+
+    def stretch(times: tuple[int, int]) -> tuple[FloatArray, FloatArray]:
+        rows = slice(*clock.searchsorted([times[0] - length + 1, times[1]]))
+        centred, start = np.subtract(scores[rows], means, order="C"), int(clock[rows.start])
+        return _window_moments(centred, clock[rows] - start, length, *(t - start for t in times))
+
+    sums, products = zip(*thread_map(stretch, [*pairwise(ends)]), strict=True)
+    return np.sum(sums, axis=0), np.sum(products, axis=0)
+
+
+@compiled
+def _window_moments(
+    scores: FloatArray, clock: IntArray, length: int, first: int, stop: int
+) -> tuple[FloatArray, FloatArray]:
+    """Update S only when a row enters or leaves, so that neither length nor gaps cost time."""
     nobs, width = scores.shape
     window = np.zeros(width + 1)
     sums = np.zeros(width + 1)

@@ -168,19 +168,20 @@ class Serial(Dependence):
     def small_sample_factor(self, nobs: float, df_resid: float) -> float:
         return 1.0 if self.units is None else nobs / df_resid
 
-    def _centred_long_run(self, scores: FloatArray) -> FloatArray:
-        scores, clock, length = as_floats(scores[self.order]), self.clock, self.length
+    def _long_run_about(self, scores: FloatArray, means: FloatArray) -> FloatArray:
+        scores, clock, length = scores[self.order], self.clock, self.length
         if self.cov_type == "block":
             # Whole blocks only, about their own mean. Gaps leave some blocks with fewer rows.
-            sums, products = window_moments(scores, clock, length, length - 1, clock[-1] + 1)
+            sums, products = window_moments(scores, means, clock, length, length - 1, clock[-1] + 1)
             centring = np.column_stack([np.eye(scores.shape[1]), -sums[:-1] / sums[-1]])
             return centring @ products @ centring.T * (len(scores) / sums[-1])
         if self.lag_weights is not None:
-            weighted = weighted_lags(scores, clock, self.lag_weights)
+            weighted = weighted_lags(scores - means, clock, self.lag_weights)
             if is_positive(weighted):
                 return weighted
         # Two rows share windows in proportion to Bartlett's weight, if windows overhang the ends.
-        return window_moments(scores, clock, length, 0, clock[-1] + length)[1][:-1, :-1] / length
+        products = window_moments(scores, means, clock, length, 0, clock[-1] + length)[1]
+        return products[:-1, :-1] / length
 
     @cached_property
     def _walk(self) -> tuple[FloatArray, IntArray, IntArray]:

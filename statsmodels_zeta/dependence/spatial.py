@@ -115,8 +115,8 @@ class Spatial(Dependence):
     def needs_correlation(self) -> bool:
         return True
 
-    def _centred_long_run(self, scores: FloatArray) -> FloatArray:
-        sums = self._tile_sums(scores)
+    def _long_run_about(self, scores: FloatArray, means: FloatArray) -> FloatArray:
+        sums = self._tile_sums(np.subtract(scores, means, order="C"))
         # Centring removes this share of the variance, as it does 1 / G with G clusters.
         return sums.T @ sums / (1 - self.mean_weight)
 

@@ -127,17 +127,22 @@ class Sample:
         fit = self.fit
         if not fit.absorbed:
             return None
-        slope = np.ones(fit.nobs) if fit.link_slope is None else fit.link_slope
-        return Within(fit.absorbed, self.scaled(self.scaled(slope)), slope)
+        slope = fit.link_slope
+        weights = self.weights if slope is None else self.scaled(self.scaled(slope))
+        return Within(fit.absorbed, weights, slope, fit.absorption)
 
     @cached_property
     def jacobian(self) -> FloatArray:
         """The Jacobian, net of absorbed effects."""
+        return self._net_jacobian()
+
+    def _net_jacobian(self) -> FloatArray:
         if self._within is None:
             return self.fit.jacobian
         columns = self._within(self.fit.jacobian)
         before, after = (np.linalg.norm(x, axis=0) for x in (self.fit.jacobian, columns))
-        return columns * (after > 1e-10 * before)
+        columns *= after > 1e-10 * before
+        return columns
 
     @cached_property
     def span(self) -> ModelSpan:
@@ -148,7 +153,9 @@ class Sample:
     @cached_property
     def basis(self) -> FloatArray:
         """Rows that span the Jacobian's columns, orthonormal under the weights."""
-        return orthonormal_basis(self.jacobian, self.weights, PRECISION).columns.T
+        # Most analyses need nothing else of the Jacobian, so it is not kept for them.
+        jacobian = self.jacobian if "jacobian" in vars(self) else self._net_jacobian()
+        return orthonormal_basis(jacobian, self.weights, PRECISION).columns.T
 
     @cached_property
     def least_squares_resid(self) -> FloatArray:

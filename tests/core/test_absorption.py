@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
-from statsmodels_zeta.core import absorption
-from statsmodels_zeta.core.absorption import Absorption
+from statsmodels_zeta.core import absorption, schur
+from statsmodels_zeta.core.absorption import Absorption, Within
+from statsmodels_zeta.core.records import Covariate
 
 ROWS = 600
 _rng, _row = np.random.default_rng(0), np.arange(ROWS)
@@ -33,9 +34,9 @@ def dummies(codes, loadings):
 @pytest.mark.parametrize("name", DESIGNS)
 def test_equals_the_projection_off_dummies(name, solver, monkeypatch):
     if solver != "dense":
-        monkeypatch.setattr(absorption, "_MOST_DENSE_LEVELS", 0)
+        monkeypatch.setattr(schur, "_MOST_DENSE_LEVELS", 0)
     if solver == "sparse":
-        monkeypatch.setattr(absorption, "_MOST_ITERATIONS", 0)
+        monkeypatch.setattr(schur, "_MOST_ITERATIONS", 0)
     rng, codes = np.random.default_rng(1), DESIGNS[name]
     loadings = rng.lognormal(size=ROWS) * (rng.random(ROWS) > 0.05) * (codes[0] != 2)
     columns, vectors = dummies(codes, loadings), rng.normal(size=(3, ROWS))
@@ -47,8 +48,22 @@ def test_equals_the_projection_off_dummies(name, solver, monkeypatch):
     totals = found.totals(vectors)
     assert_allclose(totals, vectors @ columns, atol=1e-10)
     assert_allclose(vectors - found.solve(totals) @ columns.T, expected, atol=1e-10)
+    monkeypatch.setattr(absorption, "_CHUNK_ROWS", 1 if name == "one" else 70)
+    overlap = found.overlap(lambda rows: [(slice(None), vectors.take(rows, axis=1))], 3, 1)
+    assert_allclose(overlap, (vectors - expected)[1:] @ vectors.T, atol=1e-8)
+    cut = (np.eye(6)[_other] * vectors[0, :, None]).T @ columns
+    by_level = np.divide(cut**2, (columns**2).sum(axis=0), out=0 * cut, where=cut != 0)
+    assert_allclose(found.explained(vectors[0], _other), by_level.sum(axis=1))
     rank = np.linalg.matrix_rank(columns)
     assert found.rank == rank if solver == "dense" or len(codes) < 3 else found.rank >= rank
+
+
+def test_a_known_projection_is_used_again_only_if_it_is_the_right_one():
+    factors = [Covariate("f", 1.0 * codes) for codes in (_firm, _year)]
+    known = Within(factors, None).absorption
+    assert Within(factors, np.ones(ROWS), known=known).absorption is known
+    others = [(factors, 1.0 + _year), (factors[:1], None), (factors[::-1], None)]
+    assert all(Within(*each, known=known).absorption is not known for each in others)
 
 
 def exact_leverage(codes, loadings):

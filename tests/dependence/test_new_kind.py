@@ -38,7 +38,8 @@ def _litters():
         def groups(self):
             return self.blocks()
 
-        def _centred_long_run(self, scores):
+        def _long_run_about(self, scores, means):
+            scores = scores - means
             sums = base.group_sums(self.blocks(), scores)
             return sums.T @ sums * (1 + 1 / self.dof)
 

@@ -8,7 +8,7 @@ from scipy.signal import lfilter
 
 from statsmodels_zeta.smoothing.sieve.axes import factor_axis, numeric_axis
 from statsmodels_zeta.smoothing.sieve.model_span import ModelSpan
-from statsmodels_zeta.smoothing.sieve.periodic import find_waves
+from statsmodels_zeta.smoothing.sieve.periodic import find_waves, waves_at
 from statsmodels_zeta.smoothing.sieve.ridge import Sieve
 from statsmodels_zeta.smoothing.sieve.series import SeriesDesign
 from statsmodels_zeta.smoothing.sieve.terms import Variable, list_terms, rank_of
@@ -110,3 +110,29 @@ def test_a_surface_beside_a_few_other_terms_equals_dense_products(known):
     assert_allclose(design.gram(terms, known), matrix[known:] @ matrix.T, atol=1e-9)
     assert_allclose(design.project(terms, vectors), matrix @ vectors.T, atol=1e-9)
     assert_allclose(design.evaluate(terms, mixes), mixes @ matrix, atol=1e-9)
+
+
+@pytest.mark.parametrize("vectors", [1, 5])
+@pytest.mark.parametrize("joint", [0, 3, 11])
+def test_long_curves_and_waves_equal_dense_products(joint, vectors):
+    rng = np.random.default_rng(joint)
+    coordinates, root = np.cos(rng.uniform(0, np.pi, (4, 5003))), rng.random(5003)
+    terms = [((0, k),) for k in range(1, 131)] + [((1, k),) for k in range(2, 99, 2)]
+    terms += [((0, j + 1), (1, 2 * k + 2)) for j in range(joint) for k in range(joint)]
+    terms[20:20] = [((2, 1),), ((3, 1),), ((0, 1), (2, 1)), ((0, 1), (3, 1))]
+    design, matrix = SeriesDesign(coordinates, root), dense(coordinates, terms) * root
+    right, mixes = rng.normal(size=(vectors, 5003)), rng.normal(size=(vectors, len(terms)))
+    # Later calls find some of their moments taken already.
+    for known, count in [(0, 20), (20, 24), (24, 90), (90, len(terms))]:
+        expected = matrix[known:count] @ matrix[:count].T
+        assert_allclose(design.gram(terms[:count], known), expected, atol=1e-8)
+    assert_allclose(design.project(terms, right), matrix @ right.T, atol=1e-8)
+    assert_allclose(design.evaluate(terms, mixes), mixes @ matrix, atol=1e-8)
+    expected = [matrix @ right[0], matrix**2 @ right[-1] ** 2]
+    assert_allclose(design.scores(terms, right[0], right[-1]), expected, atol=1e-8)
+
+
+def test_waves_are_cosines_and_sines():
+    position, frequencies = np.linspace(-1, 1, 1001), np.array([0.3, 1.0, 250.0, 4001.7])
+    expected = [f(np.pi * cycles * position) for cycles in frequencies for f in (np.cos, np.sin)]
+    assert_allclose([*waves_at(position, frequencies)], expected, atol=1e-11)

@@ -199,6 +199,7 @@ def absorbed_draft(
         frequencies=frequencies,
         linear=not poisson,
         absorbed=factors,
+        absorption=within.absorption,
         link_slope=slope,
         **fields,
     )

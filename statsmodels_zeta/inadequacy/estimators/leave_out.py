@@ -6,12 +6,13 @@ ridge fit. Vectors are scaled by the square root of the weights.
 
 from dataclasses import dataclass, replace
 from math import sqrt
+from typing import Any
 
 import numpy as np
 
 from statsmodels_zeta.core import tuning
 from statsmodels_zeta.core.arrays import FloatArray
-from statsmodels_zeta.core.row_passes import for_rows, map_rows, paired, self_products, sum_rows
+from statsmodels_zeta.core.row_passes import map_rows, paired, self_products, sum_rows
 from statsmodels_zeta.dependence.base import Dependence, Partition
 from statsmodels_zeta.dependence.correlation import (
     Operator,
@@ -75,11 +76,10 @@ def leave_out(
     e, model, count = fit.sieve.resid, fit.sieve.model, sample.count
     values = fit.functions(np.vstack([fit.twiced, fit.probes]))
     smooth, probes, rest, total = values[0], values[1:], fit.rest, float(e @ e)
-    diagonal = paired(probes, probes)
     first, *others = dependence.partitions
-    own, leverage = _own_part(first, probes, diagonal, smooth, e, model)
+    own, leverage = _own_part(first, probes, smooth, e, model)
     for partition in others:
-        part, share = _own_part(partition, probes, diagonal, smooth, e, model)
+        part, share = _own_part(partition, probes, smooth, e, model)
         own += partition.sign * part
         leverage += partition.sign * share
     is_by_row = first.codes is None
@@ -97,8 +97,9 @@ def leave_out(
     images, shared = None, 0.0
     if dependence.needs_correlation:
         correlation, images, shared = _correlated_share(
-            fit, probes, gain / confirmed, sample, dependence, correlation
+            fit, probes, gain, sample, dependence, correlation
         )
+        shared = min(shared / confirmed, 1 - 4 * LEAST_SHARE)
         index = (index - shared) / (1 - shared)
         if is_by_row:  # the other rows share a row's noise, so nothing was really left out
             left_out, errors = fit.fitted, rest.copy()
@@ -110,21 +111,22 @@ def leave_out(
     noise = total * (1 - max(index, 0)) + _TINY
     scale = sqrt(noise / (errors @ errors + _TINY))
 
-    def weigh(errors: FloatArray, gain: FloatArray, probes: FloatArray, out: FloatArray) -> None:
+    def weigh(errors: FloatArray, gain: FloatArray, probes: FloatArray, out: FloatArray) -> float:
         errors *= scale
         deviations = np.sqrt(gain / confirmed) * errors
         np.multiply(probes, deviations, out=out)
         np.square(deviations, out=gain)
+        return float(np.einsum("bi,bi->", out, out))
 
     # Fresh memory costs more than the products, so what is no longer needed is overwritten.
     scores, variances = probes if images is None else np.empty_like(probes), gain
-    for_rows(weigh, errors, gain, probes, scores)
+    independent = sum_rows(weigh, errors, gain, probes, scores)
     trace, norm, variance = _second_order(fit, scores, dependence)
     dof = dependence.dof
     if images is not None:
         trace, norm, modelled = _modelled(fit, probes, images, variances, trace, norm)
         variance = max(variance, modelled) / (1 - shared) ** 2
-    design_effect = max(trace / float(diagonal @ variances + _TINY) * _kish(sample, errors), 1.0)
+    design_effect = max(trace / (independent + _TINY) * _kish(sample, errors), 1.0)
     variance, freedom = max(variance, 1e-12 * norm) / noise**2, max(trace**2 / (norm + _TINY), 1.0)
     if images is not None:
         # The correlation is itself estimated, about as well as from half of the rows that are
@@ -194,7 +196,6 @@ def rough_split(fit: RidgeFit, sample: Sample) -> Split:
 def _own_part(
     partition: Partition,
     probes: FloatArray,
-    diagonal: FloatArray,
     smooth: FloatArray,
     e: FloatArray,
     model: ModelSpan,
@@ -202,14 +203,15 @@ def _own_part(
     """Return what each row's own group contributes to Ae, and the group's leverage."""
     if partition.codes is None:
         leverage = map_rows(
-            lambda a, h: a / np.maximum(1 - h, LEAST_SHARE), diagonal, model.leverage
+            lambda a, h: paired(a, a) / np.maximum(1 - h, LEAST_SHARE), probes, model.leverage
         )
         return map_rows(np.multiply, leverage, e), leverage
     # A group's leverages are matrices. Their values along the smooth stand in for them.
-    size = partition.totals(smooth[None] ** 2)[0] + _TINY
+    size = partition.totals(smooth[None], smooth)[0] + _TINY
     free = np.maximum(1 - model.explained(smooth, partition.codes) / size, LEAST_SHARE)
-    along = partition.totals(probes * smooth)
-    own = paired(probes, partition.by_row(partition.totals(probes * e) / free))
+    along = partition.totals(probes, smooth)
+    shared = partition.totals(probes, e) / free
+    own = map_rows(lambda a, codes: paired(a, shared.take(codes, axis=1)), probes, partition.codes)
     return own, partition.by_row(paired(along, along) / (size * free))
 
 
@@ -220,7 +222,7 @@ def _second_order(
     mixed = (1 - fit.unmixed).round(12)
     sums = np.zeros(3)
 
-    def own_squares(totals: FloatArray) -> float:
+    def own_squares(totals: FloatArray) -> Any:
         sizes = paired(totals, totals)
         if not mixed.any():
             return sizes @ sizes
@@ -238,31 +240,38 @@ def _second_order(
 def _correlated_share(
     fit: RidgeFit,
     probes: FloatArray,
-    weights: FloatArray,
+    gain: FloatArray,
     sample: Sample,
     dependence: Dependence,
     correlation: Operator | None,
 ) -> tuple[Operator | None, FloatArray, float]:
     """Return a working correlation Γ, ΓR, and the noise that other rows put into the estimate."""
     basis, count = sample.span.basis, sample.count
-    rest = fit.rest
+    rest, images = fit.rest, None
     if correlation is None and (pattern := dependence.pattern(sample.used, basis)) is not None:
         is_exact = len(probes) == len(fit.terms)
         directions = np.vstack([basis, fit.functions(fit.smoother_root) if is_exact else probes])
-        correlation = fit_correlation(pattern, rest, directions, is_exact, count)[0]
-    images = correlated(correlation, np.vstack([basis, probes]))
+        correlation, images = fit_correlation(pattern, rest, directions, is_exact, count)
+        images = None if is_exact else images
+    if images is None:
+        images = correlated(correlation, np.vstack([basis, probes]))
     in_model = min(np.vdot(basis, images[: len(basis)]) / count, 1 - LEAST_SHARE)
-    images, squares = images[len(basis) :], rest**2
+    images, total = images[len(basis) :], float(rest @ rest)
     if dependence.partitions[0].codes is None and len(probes):
         # A sandwich is blind to what the sieve absorbed, so it may only raise the model's figure.
-        sandwich = np.trace(dependence.long_run((probes * rest).T))
-        images = images * max(sandwich / (paired(probes, images) @ squares + _TINY), 1)
-    others = paired(probes, images - probes)
-    # Where the sieve has taken the noise, the rest says little of its variance.
-    squares += others.clip(0, 1) * (squares.sum() / count / (1 - in_model))
-    others *= weights
-    share = others @ squares / (squares.sum() + _TINY) / (1 - in_model)
-    return correlation, images, min(float(share), 1 - 4 * LEAST_SHARE)
+        sandwich = np.trace(dependence.long_run(map_rows(np.multiply, probes, rest).T))
+        modelled = sum_rows(lambda a, b, rest: paired(a, b) @ rest**2, probes, images, rest)
+        if sandwich > modelled + _TINY:
+            images *= max(sandwich / (modelled + _TINY), 1)
+
+    def sums(probes: FloatArray, images: FloatArray, gain: FloatArray, rest: FloatArray) -> Any:
+        others = paired(probes, images - probes)
+        # Where the sieve has taken the noise, the rest says little of its variance.
+        squares = rest**2 + others.clip(0, 1) * (total / count / (1 - in_model))
+        return np.array([others * gain @ squares, squares.sum()])
+
+    shared, noise = sum_rows(sums, probes, images, gain, rest)
+    return correlation, images, float(shared / (noise + _TINY) / (1 - in_model))
 
 
 def _modelled(
@@ -274,10 +283,10 @@ def _modelled(
     norm: float,
 ) -> tuple[float, float, float]:
     """Return the figures of :func:`_second_order` under a working correlation, if it adds noise."""
-    moments = (probes * variances) @ images.T
+    moments = sum_rows(lambda a, b, v: (a * v) @ b.T, probes, images, variances)
     squares = float(np.sum(moments * moments.T) - (1 - fit.unmixed) @ np.diag(moments) ** 2)
-    own = (paired(probes, images) * variances) ** 2
-    return max(trace, np.trace(moments)), max(norm, squares), 2 * (squares - own.sum())
+    own = sum_rows(lambda a, b, v: np.sum((paired(a, b) * v) ** 2), probes, images, variances)
+    return max(trace, np.trace(moments)), max(norm, squares), 2 * (squares - own)
 
 
 def _kish(sample: Sample, errors: FloatArray) -> float:

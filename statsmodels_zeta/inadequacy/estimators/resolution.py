@@ -116,6 +116,7 @@ def search(
     catalogue, sample = departures.catalogue, departures.sample
     ranks = departures.ranks(departures.roughness())
     demanded, screening = np.zeros(len(catalogue.families)), None
+    split: Split | None
     is_plain = dependence.partitions[0].codes is None and not dependence.needs_correlation
     for remaining in with_progress(range(_MOST_ROUNDS)[::-1], "Searching for misfit"):
         is_rough = is_plain and len(fit.terms) < _FEW_TERMS * sample.spare
@@ -138,8 +139,10 @@ def search(
         if change.sum() < _SETTLED * before.sum() and not np.any(change[found] > 2 * _SETTLED):
             break
         departures, loads = replace(departures, sieve=fit.sieve), wanted
+        fit.forget_rows()
+        split = None  # so that two rounds' vectors are not held at once
         fit = fit_at(departures, loads)
-    split = leave_out(fit, sample, dependence) if is_rough else split
+    split = leave_out(fit, sample, dependence) if is_rough or split is None else split
     assert screening is not None
     return Search(departures, loads, fit, split, screening)
 

@@ -37,7 +37,7 @@ class Table(NamedTuple):
 
     def new_strip(self, points: int = STRIP) -> FloatArray:
         """Return room for the table on one strip, or on fewer ``points``."""
-        strip = _aligned(len(self.recipe), min(points, STRIP))
+        strip = aligned(len(self.recipe), min(points, STRIP))
         strip[_ONES], strip[_ZEROS] = 1, 0
         return strip
 
@@ -135,10 +135,10 @@ class Layout:
 
 def new_room() -> FloatArray:
     """Return room for a tile's left rows."""
-    return _aligned(SIDE, STRIP)
+    return aligned(SIDE, STRIP)
 
 
-def _aligned(rows: int, length: int) -> FloatArray:
+def aligned(rows: int, length: int) -> FloatArray:
     """Return memory that begins on a cache line. A load across two takes twice as long."""
     memory = np.empty(rows * length + _LINE)
     start = -memory.ctypes.data // memory.itemsize % _LINE
@@ -193,7 +193,7 @@ def _table(layout: Layout, may_stride: bool) -> tuple[Table, IntArray]:
         pairs, codes = np.unique(left[both] * size + column[both], return_inverse=True)
         left += column
         left[both] = size + codes
-        recipe += ((*divmod(pair, size), -1) for pair in pairs.tolist())
+        recipe += ((pair // size, pair % size, -1) for pair in pairs.tolist())
     factors, strided = np.column_stack([left, right]), np.empty(0, np.int64)
     if may_stride:
         # A curve stands on the side where its products do, so that they share tiles.
@@ -205,9 +205,9 @@ def _table(layout: Layout, may_stride: bool) -> tuple[Table, IntArray]:
         is_far = stride > 0
         near = rows(strides[own], stride), rows(starts[own], rest + 1)
         far = rows(strides[own], stride - 1), rows(starts[own], held[own] - rest - 1)
-        near, far = (np.where(is_left[own], pair[::-1], pair).T for pair in (near, far))
-        factors[curves], strided = near, curves[is_far]
-        factors = np.vstack([factors, far[is_far]])
+        firsts, seconds = (np.where(is_left[own], pair[::-1], pair).T for pair in (near, far))
+        factors[curves], strided = firsts, curves[is_far]
+        factors = np.vstack([factors, seconds[is_far]])
     return Table(as_ints(recipe), as_ints(factors)), strided
 
 

@@ -56,7 +56,7 @@ class ModelSpan:
             part -= products @ basis
 
         for_rows(take_out, vectors, self.basis)
-        return vectors if self.effects is None else self.effects.residualise(vectors)
+        return vectors if self.effects is None else self.effects.residualise(vectors, vectors)
 
     def residualise(self, vector: FloatArray) -> FloatArray:
         """Return (I − H) ``vector``."""
@@ -64,7 +64,7 @@ class ModelSpan:
 
     def explained(self, vector: FloatArray, groups: IntArray) -> FloatArray:
         """Return v′Hv for each group, where v is ``vector`` on that group and zero elsewhere."""
-        totals = group_totals(groups, self.basis * vector, int(groups.max()) + 1)
+        totals = group_totals(groups, self.basis, int(groups.max()) + 1, vector)
         explained = np.einsum("bg,bg->g", totals, totals)
         if self.effects is not None:
             explained += self.effects.explained(vector, groups)

@@ -49,9 +49,9 @@ class Factored(NamedTuple):
 
     @property
     def has_moments(self) -> bool:
-        """Whether most terms are main ones, and their moments fit into a table."""
+        """Whether many terms are main ones, and their moments fit into a table."""
         size = prod((2 * self.orders.max(axis=1) + 1).tolist())
-        return bool(len(self.main) and self.is_main.mean() >= 2 / 3 and size <= _MOST_MOMENTS)
+        return bool(len(self.main) and self.is_main.mean() >= 1 / 3 and size <= _MOST_MOMENTS)
 
 
 def products_from_moments(
@@ -87,8 +87,11 @@ def products_from_moments(
     for place in places:
         is_needed[place] = True
     if len(new := np.flatnonzero(is_needed & np.isnan(moments[0]))):
-        orders = np.transpose(np.unravel_index(new, (1, *shape)))
-        moments[:, new] = project(Layout(np.broadcast_to([0, *main], orders.shape), orders))
+        # With the longest coordinate last, the fewest products of the others are formed.
+        by_reach = np.argsort([0, *shape], kind="stable")
+        orders = np.transpose(np.unravel_index(new, (1, *shape)))[:, by_reach]
+        coordinates = np.broadcast_to(np.append(0, main)[by_reach], orders.shape)
+        moments[:, new] = project(Layout(coordinates, orders))
     total = moments.take(places[0], axis=1)
     for place in places[1:]:
         total += moments.take(place, axis=1)

@@ -39,7 +39,7 @@ def find_waves(axis: Axis, covariate: FloatArray, values: FloatArray, level: flo
     distinct = len(axis.values)
     bins = min(fft.next_fast_len(_BINS_IN_A_CYCLE * distinct // 2), _MOST_BINS)
 
-    def binned(covariate: FloatArray, values: FloatArray) -> FloatArray:
+    def binned(covariate: FloatArray, values: FloatArray) -> np.ndarray:
         # The offset keeps the points of a lattice away from the bins' edges, and so from rounding.
         places = axis.linear(covariate) * (bins / 2) + (bins / 2 + 0.318)
         return np.bincount(places.astype(np.int64), values, bins + 1)

@@ -7,7 +7,6 @@ from functools import cached_property
 import numpy as np
 from scipy.linalg.lapack import dtrtri
 
-from statsmodels_zeta.core.absorption import Footprint
 from statsmodels_zeta.core.arrays import FloatArray, IntArray
 from statsmodels_zeta.core.row_passes import map_rows
 from statsmodels_zeta.smoothing.sieve.model_span import ModelSpan
@@ -37,8 +36,6 @@ class Sieve:
         The terms' squared norms before that.
     products : ndarray
         A term's inner products with the residuals, and then with the model's basis, in each row.
-    footprints : tuple
-        The terms' products with the absorbed effects, in the batches in which they were added.
     """
 
     design: SeriesDesign
@@ -48,18 +45,16 @@ class Sieve:
     gram: FloatArray = field(default_factory=lambda: np.empty((0, 0)))
     squares: FloatArray = field(default_factory=lambda: np.empty(0))
     products: FloatArray = field(default_factory=lambda: np.empty(0))
-    footprints: tuple[Footprint, ...] = ()
 
     def with_terms(self, terms: Sequence[Term]) -> "Sieve":
         """Return the sieve that also has ``terms``. Sums already taken are not taken again."""
         joined, known = tuple(dict.fromkeys((*self.terms, *terms))), len(self.terms)
         if not (new := joined[known:]):
             return self
-        rows, footprints = self.design.gram(joined, known), self.footprints
+        rows = self.design.gram(joined, known)
         squares = np.append(self.squares, np.diag(rows[:, known:]))
         if (effects := self.model.effects) is not None:
-            footprints += (effects.footprint(self.design.blocks(new), len(new)),)
-            rows -= np.hstack([effects.overlap(footprints[-1], each) for each in footprints])
+            rows -= effects.overlap(self.design.blocks(joined), len(joined), known)
         products = self.design.project(new, [self.resid, *self.model.basis])
         return replace(
             self,
@@ -67,7 +62,6 @@ class Sieve:
             gram=np.block([[self.gram, rows[:, :known].T], [rows]]),
             squares=squares,
             products=np.vstack([self.products, products]) if known else products,
-            footprints=footprints,
         )
 
     def fit(self, terms: Sequence[Term], penalties: FloatArray) -> "RidgeFit":
@@ -189,3 +183,8 @@ class RidgeFit:
     def rest(self) -> FloatArray:
         """(I − S)e."""
         return map_rows(np.subtract, self.sieve.resid, self.fitted)
+
+    def forget_rows(self) -> None:
+        """Free the vectors that are cached. They are computed again if they are wanted."""
+        for name in ("fitted", "rest"):
+            vars(self).pop(name, None)

@@ -15,7 +15,7 @@ from statsmodels_zeta.core.arrays import FloatArray, IntArray
 from statsmodels_zeta.core.compute import row_blocks, thread_map
 from statsmodels_zeta.core.row_passes import for_rows
 from statsmodels_zeta.smoothing.sieve import series_sums
-from statsmodels_zeta.smoothing.sieve.layout import Layout, Tiling, lay_out, new_room
+from statsmodels_zeta.smoothing.sieve.layout import Layout, Tiling, aligned, lay_out, new_room
 from statsmodels_zeta.smoothing.sieve.layout import Term as Term
 from statsmodels_zeta.smoothing.sieve.moments import Factored, products_from_moments
 from statsmodels_zeta.smoothing.sieve.series_sums import STRIP
@@ -115,7 +115,7 @@ class SeriesDesign:
 
         def products(task: slice) -> FloatArray:
             total = np.zeros((count - known, count))
-            for _, block in self._weighted_blocks(layout, task):
+            for _, block in self._weighted_blocks(layout, task, _BLOCK_POINTS * (1 + count // 200)):
                 new = block[known:]
                 total[:, known:] += new @ new.T
                 if known:
@@ -159,12 +159,25 @@ class SeriesDesign:
         """Return the tiles if they pay. Few points do without, and spare their compilation."""
         return layout.tiling(vectors) if self.point_count >= _MANY_POINTS else None
 
-    def blocks(self, terms: Sequence[Term]) -> Iterator[tuple[slice, FloatArray]]:
-        """Yield the terms on a few points at a time. Each block overwrites the last."""
-        return self._weighted_blocks(lay_out(tuple(terms)), slice(0, self.point_count))
+    def blocks(
+        self, terms: Sequence[Term]
+    ) -> Callable[[IntArray], Iterator[tuple[slice, FloatArray]]]:
+        """Return a function that yields the terms on any points, a few at a time.
 
-    def _weighted_blocks(self, layout: Layout, task: slice) -> Iterator[tuple[slice, FloatArray]]:
-        size = _BLOCK_POINTS * max(1 + len(layout) // 200, 128 // len(layout))
+        Each block overwrites the last.
+        """
+        layout = lay_out(tuple(terms))
+
+        def at(points: IntArray) -> Iterator[tuple[slice, FloatArray]]:
+            root = None if self.root is None else self.root[points]
+            part = SeriesDesign(self.coordinates.take(points, axis=1), root)
+            return part._weighted_blocks(layout, slice(0, len(points)))
+
+        return at
+
+    def _weighted_blocks(
+        self, layout: Layout, task: slice, size: int | None = None
+    ) -> Iterator[tuple[slice, FloatArray]]:
         for rows, block in self._blocks(layout, task, size):
             yield rows, block if self.root is None else np.multiply(block, self.root[rows], block)
 
@@ -175,7 +188,7 @@ class SeriesDesign:
         count, (recipe, factors) = len(layout), layout.table
         size = size or 8 * max(_CACHED_ENTRIES // (8 * (count + len(recipe))), 8)
         size = min(size, self.point_count)
-        room, strip = np.empty(count * size), layout.table.new_strip(size)
+        room, strip = aligned(count, size).ravel(), layout.table.new_strip(size)
         for first in range(task.start, task.stop, size):
             rows = slice(first, min(first + size, task.stop))
             block = room[: count * (rows.stop - first)].reshape(count, rows.stop - first)
@@ -215,25 +228,33 @@ class SeriesDesign:
         """Sum each vector, or its square, times each term and a power of the ``root``."""
         tiling = self._tiling(layout, len(vectors))
 
-        def scaled(rows: slice) -> FloatArray:
-            part = np.array([vector[rows] for vector in vectors])
-            if is_squared:
-                part *= part
-            if self.root is not None:
-                part *= self.root[rows] ** roots
-            return part
+        size = STRIP * max(_COPIED_ENTRIES // (STRIP * len(vectors)), 1)
+
+        def chunks(task: slice) -> Iterator[tuple[slice, FloatArray]]:
+            room = aligned(len(vectors), min(size, task.stop - task.start)).ravel()
+            for first in range(task.start, task.stop, size):
+                rows = slice(first, min(first + size, task.stop))
+                part = room[: len(vectors) * (rows.stop - first)]
+                np.concatenate([vector[rows] for vector in vectors], out=part)
+                part = part.reshape(len(vectors), -1)
+                if is_squared:
+                    part *= part
+                if self.root is not None:
+                    part *= self.root[rows] ** roots
+                yield rows, part
 
         def work(task: slice) -> FloatArray:
-            if not tiling:
-                blocks = self._blocks(layout, task)
-                return reduce(np.add, (scaled(rows) @ block.T for rows, block in blocks))
-            sums, strip, room = np.zeros(tiling.shape), tiling.table.new_strip(), new_room()
-            recipe, size = tiling.table.recipe, _COPIED_ENTRIES // len(vectors) // STRIP * STRIP
-            for first in range(task.start, task.stop, size):
-                part = scaled(slice(first, min(first + size, task.stop)))
-                series_sums.add_sums(
-                    self.coordinates, recipe, tiling.tiles, first, strip, room, part, sums
-                )
+            sums = np.zeros(tiling.shape if tiling else (len(vectors), len(layout)))
+            if tiling:
+                recipe, strip, room = tiling.table.recipe, tiling.table.new_strip(), new_room()
+                for rows, part in chunks(task):
+                    series_sums.add_sums(
+                        self.coordinates, recipe, tiling.tiles, rows.start, strip, room, part, sums
+                    )
+                return sums
+            for chunk, part in chunks(task):
+                for rows, block in self._blocks(layout, chunk):
+                    sums += part[:, rows.start - chunk.start : rows.stop - chunk.start] @ block.T
             return sums
 
         sums = self._sum(work, (len(vectors) + 2) * (len(layout) + 20))
