@@ -53,7 +53,7 @@ class Absorption:
     def __init__(self, codes: Sequence[IntArray], loadings: FloatArray | None) -> None:
         sets = [as_ints(each) for each in codes]
         self._starts = np.cumsum([0, *(each.max() + 1 for each in sets)])
-        self._levels = np.stack(sets, axis=1, dtype=np.int32, casting="same_kind")
+        self._levels: np.ndarray = np.stack(sets, axis=1, dtype=np.int32, casting="same_kind")
         self._levels += self._starts[:-1]
         self._count = int(self._starts[-1])
         self.loadings = np.ones(len(sets[0])) if loadings is None else as_floats(loadings)

@@ -89,7 +89,7 @@ def _runs(
 
 def _correlation(resid: FloatArray, codes: IntArray) -> float:
     """Return the normal score of the products of residuals that share a group."""
-    sums, squares, fourths = (np.bincount(codes, resid**power) for power in (1, 2, 4))
+    sums, squares, fourths = (np.bincount(codes, x) for x in (resid, resid**2, np.square(resid**2)))
     return float(np.sum(sums**2 - squares) / np.sqrt(2 * np.sum(squares**2 - fourths) + 1e-300))
 
 

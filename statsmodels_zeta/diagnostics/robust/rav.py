@@ -178,7 +178,11 @@ def rav(
     squares /= squares.mean()
     adjusted /= adjusted.sum(axis=1, keepdims=True)
 
-    task = partial(_permuted, squares, fft.rfft(adjusted).conj(), sizes)
+    # An FFT is slow at most lengths, so a quick one holds two turns of the rows and then zeros.
+    size = len(rows)
+    if fft.next_fast_len(size) > size:
+        size = fft.next_fast_len(2 * size, real=True)
+    task = partial(_permuted, squares, fft.rfft(adjusted, size).conj(), size, sizes)
     shifts = min(len(sizes) // 2, _MOST_SHIFTS)
     draws = replicate(task, reps, rng=generator, n_jobs=n_jobs, batch=shifts, label="Permuting")
     observed = np.einsum("ji,i->j", adjusted, squares)
@@ -202,9 +206,14 @@ def _whole(frequencies: FloatArray) -> IntArray:
 
 
 def _permuted(
-    squares: FloatArray, spectra: Any, sizes: IntArray, rng: np.random.Generator, count: int
+    squares: FloatArray,
+    spectra: Any,
+    size: int,
+    sizes: IntArray,
+    rng: np.random.Generator,
+    count: int,
 ) -> FloatArray:
     """Every rotation of a random permutation is another, and one FFT gives the RAV of them all."""
     order, starts = shuffle_runs(rng, sizes)
-    rotations = fft.irfft(spectra * fft.rfft(squares[order]), len(order))
+    rotations = fft.irfft(spectra * fft.rfft(np.tile(squares[order], 2), size), size)
     return rotations[:, rng.choice(starts, count, replace=False)].T

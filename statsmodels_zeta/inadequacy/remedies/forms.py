@@ -225,6 +225,9 @@ class Support:
             from scipy.interpolate import CubicSpline
 
             inner, count = _KINDS[SPLINES[form.kind]][0], int(form.at)
-            knots = np.quantile(inner(self._tally[0], 0), np.linspace(0, 1, count))
+            values = inner(self._tally[0], 0)  # in order, so that quantiles need no search
+            knots = np.interp(
+                np.linspace(0, len(values) - 1, count), np.arange(len(values)), values
+            )
             return CubicSpline(knots, np.eye(count)[:, 1:-1], bc_type="natural")(inner(x, 0)).T
         return np.asarray(_KINDS[form.kind][0](x, form.at), np.float64)[None]

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from statsmodels_zeta.core.arrays import FloatArray
-from statsmodels_zeta.core.compute import row_blocks
+from statsmodels_zeta.core.compute import row_blocks, thread_map
 from statsmodels_zeta.core.leverage import estimated_errors
 from statsmodels_zeta.dependence.base import Dependence, Operator, random_signs
 from statsmodels_zeta.dependence.correlation import fit_correlation
@@ -34,8 +34,11 @@ class WorkingCovariance(NamedTuple):
     def at_nodes(self, basis: HatBasis) -> FloatArray:
         """Return what that correlation adds to the covariance of the sums."""
         roots = np.sqrt(basis.weights)
-        batches = (basis.columns(nodes) for nodes in row_blocks(basis.size, batch_size(basis.nobs)))
-        rows = [basis.sums(roots * self.correlation(roots * columns)) for columns in batches]
+
+        def sums(nodes: slice) -> FloatArray:
+            return basis.sums(roots * self.correlation(roots * basis.columns(nodes)))
+
+        rows = thread_map(sums, row_blocks(basis.size, batch_size(basis.nobs)), basis.nobs)
         return self.variance * np.vstack(rows)
 
 

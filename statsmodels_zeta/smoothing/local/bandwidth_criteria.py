@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from statsmodels_zeta.core.arrays import FloatArray, IntArray, as_floats
-from statsmodels_zeta.core.compute import group_totals
+from statsmodels_zeta.core.compute import group_totals, thread_map
 from statsmodels_zeta.core.projection import orthonormal_basis
 from statsmodels_zeta.core.ties import label_rows
 from statsmodels_zeta.smoothing.local.cells import Cells
@@ -18,6 +18,9 @@ _MOST_LEVERAGE = 0.9
 _MOST_THIN_SHARE = 0.25
 _MOST_DOUBLINGS = 3
 _MOST_SEPARATE_ROWS = 5000
+
+# The other folds' cells, and a fold's own cells, its groups and their places among those cells.
+_Split = tuple[CellData, FloatArray, IntArray, IntArray]
 
 
 class SearchSample(NamedTuple):
@@ -128,7 +131,7 @@ class Criterion:
         """Sum the groups' ``mass``, and their means weighted by it, by cell."""
         return as_floats([np.bincount(self.cell, mass), np.bincount(self.cell, mass * self.mean)])
 
-    def _splits(self, folds: IntArray) -> list[tuple[CellData, FloatArray, IntArray, IntArray]]:
+    def _splits(self, folds: IntArray) -> list[_Split]:
         splits, points = [], self.data.points
         for fold in np.unique(folds):
             held, totals = np.flatnonzero(folds == fold), self._totals(self.mass * (folds != fold))
@@ -140,10 +143,14 @@ class Criterion:
 
     def _leave_folds_out(self, window: Window) -> Score:
         prediction, odds = np.empty((2, len(self.mass)))
-        for data, targets, held, codes in self.splits:
+
+        def predict(split: _Split) -> None:
+            data, targets, held, codes = split
             found = data.estimate(window, targets)
             prediction[held] = np.where(found.determined[0], found.values[0, 0], np.inf)[codes]
             odds[held] = np.where(found.determined[0], found.gain, 1e9)[codes]
+
+        thread_map(predict, self.splits, len(self.splits) * self.data.points.shape[1])
         leverage = 1 - 1 / (1 + odds * self.own_weight)
         load = float(leverage @ self.mass) / self.count
         return Score(self._mean_loss(self._loss(prediction), leverage), load)

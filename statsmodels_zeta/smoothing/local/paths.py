@@ -3,10 +3,12 @@
 Costs are rough nanoseconds, computed from sizes alone, so the choice is the same on any machine.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from itertools import islice
 from math import prod
+from operator import call
 from typing import NamedTuple
 
 import numpy as np
@@ -26,7 +28,7 @@ _MOST_GRID_ENTRIES = 2**23
 _MOST_NODES = 600
 _SMALL_GRID_NODES = 2**17
 _TILE_REACH = 5.5  # a Gaussian weight there is 3e-7, far below the error of binning
-_BLOCK_ENTRIES = 2**17
+_BLOCK_ENTRIES, _TILES_AT_ONCE = 2**17, 32
 
 Receiver = Callable[[IntArray, list[Sums]], None]
 
@@ -104,7 +106,7 @@ def take_sums(
                     if sliding:
                         part.run(part.bound(running_sums))
                     else:
-                        _tile(part, accuracy)
+                        _run_tiles(part, accuracy)
             return None
     check_cost(cost, points.shape[1])
     return job.run(job.bound(direct_sums), cost)
@@ -181,8 +183,15 @@ class _Job:
         return replace(job, points=points, targets=targets, requests=requests)
 
 
-def _tile(job: _Job, accuracy: Accuracy) -> None:
-    """Sum a box of targets on a grid or directly, or else halve it.
+def _run_tiles(job: _Job, accuracy: Accuracy) -> None:
+    tiles = _tiles(job, accuracy)
+    # Neighbouring tiles repeat many points, so only a few are held at once.
+    while batch := list(islice(tiles, _TILES_AT_ONCE)):
+        thread_map(call, batch, job.targets.shape[1])
+
+
+def _tiles(job: _Job, accuracy: Accuracy) -> Iterator[Callable[[], None]]:
+    """Yield the work of a box of targets, on a grid or direct, or else that of its halves.
 
     Halving follows the data, so tails, outliers and the gaps between clusters get no grid.
     """
@@ -193,7 +202,8 @@ def _tile(job: _Job, accuracy: Accuracy) -> None:
     job = job.over(np.flatnonzero(near.all(axis=0)))
     direct = job.direct_cost()
     if direct < min(_SMALL_COST, accuracy.exact_cost):
-        return job.run(job.bound(direct_sums))
+        yield partial(job.run, job.bound(direct_sums))
+        return
     box = np.minimum(low, job.points.min(axis=1)), np.maximum(high, job.points.max(axis=1))
     row_cost = (job.points.shape[1] + len(job.positions)) * job.width * 2.0 ** (len(low) - 1)
     resolution, node_cost = _plan_grid(job, (box[1] - box[0]) / window.widths, row_cost, accuracy)
@@ -203,12 +213,14 @@ def _tile(job: _Job, accuracy: Accuracy) -> None:
     if spans[axis] > 1 and (wasteful or direct < row_cost + node_cost or node_cost == np.inf):
         lower = job.targets[axis] < (low[axis] + high[axis]) / 2
         if direct > _SMALL_COST and lower.any():
-            _tile(job.at(np.flatnonzero(lower)), accuracy)
-            return _tile(job.at(np.flatnonzero(~lower)), accuracy)
+            for half in (lower, ~lower):
+                yield from _tiles(job.at(np.flatnonzero(half)), accuracy)
+            return
     if direct < row_cost + node_cost:
         check_cost(direct, job.points.shape[1])
-        return job.run(job.bound(direct_sums), direct)
-    return _run_grid(job, box, resolution, accuracy.thin)
+        yield partial(job.run, job.bound(direct_sums), direct)
+    else:
+        yield partial(_run_grid, job, box, resolution, accuracy.thin)
 
 
 def _plan_grid(
@@ -226,7 +238,7 @@ def _plan_grid(
         most = max(_MOST_GRID_ENTRIES, _SMALL_GRID_NODES * job.width)
         if max(shape) <= _MOST_NODES and entries <= most:
             cost = 2e5 + entries * (3 + 0.05 * sum(shape))
-            if cost < 3 * row_cost + accuracy.exact_cost / 4:
+            if cost < 3 * row_cost + min(accuracy.exact_cost / 4, _SMALL_COST):
                 break
     return resolution, cost
 
@@ -243,4 +255,4 @@ def _run_grid(job: _Job, box: tuple[FloatArray, FloatArray], resolution: int, th
     replace(job, receive=receive).run(paths)
     again = np.sort(job.positions.searchsorted(np.concatenate(doubtful)))
     if len(again):
-        _tile(job.at(again), EXACT)
+        _run_tiles(job.at(again), EXACT)
