@@ -98,13 +98,14 @@ def test_noise_of_any_colour_has_no_waves_and_a_planted_one_is_found(rho):
     assert find_waves(axis, position, wave + noises[0], 0.01)[0] == pytest.approx(211.3, abs=0.1)
 
 
-@pytest.mark.parametrize("known", [0, 20, 38, 60, 81])
-def test_a_surface_beside_a_few_other_terms_equals_dense_products(known):
+@pytest.mark.parametrize("is_general", [False, True])
+@pytest.mark.parametrize("known", [0, 20, 38, 51, 60, 81])
+def test_a_surface_beside_a_few_other_terms_equals_dense_products(known, is_general):
     rng = np.random.default_rng(known)
     coordinates, root = rng.uniform(-1, 1, (6, 6001)), rng.random(6001)
     terms = [tuple((c, o) for c, o in enumerate(divmod(k, 9)) if o) for k in range(1, 80)]
     terms[35:35] = [((2, 1),), ((3, 1),), ((0, 1), (4, 1))]
-    terms += [((5, 2),)] * (known == 81)
+    terms[50:50] = [((5, 2),), ((1, 2), (5, 3))] * is_general
     design, matrix = SeriesDesign(coordinates, root), dense(coordinates, terms) * root
     vectors, mixes = rng.normal(size=(3, 6001)), rng.normal(size=(3, len(terms)))
     assert_allclose(design.gram(terms, known), matrix[known:] @ matrix.T, atol=1e-9)

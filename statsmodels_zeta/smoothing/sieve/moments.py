@@ -5,14 +5,16 @@ Since 2·Tⱼ·Tₖ = Tⱼ₊ₖ + T|ⱼ₋ₖ|, there are far fewer of those su
 
 from collections.abc import Callable
 from math import prod
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from statsmodels_zeta.core.arrays import BoolArray, FloatArray, IntArray
+from statsmodels_zeta.core.compute import row_blocks
 from statsmodels_zeta.smoothing.sieve.layout import Layout
 
 _FEW_COORDINATES, _MOST_MOMENTS = 3, 4_000_000
+_CACHED_PAIRS = 8192
 
 
 class Factored(NamedTuple):
@@ -78,21 +80,28 @@ def products_from_moments(
     shape = tuple(np.maximum(first.max(axis=1) + second.max(axis=1) + 1, known.shape[1:]))
     table = np.full((len(known), *shape), np.nan)
     table[tuple(map(slice, known.shape))] = known
-    places = [np.zeros((1, 1), np.int64)]
-    for c, (own, other) in enumerate(zip(first, second, strict=True)):
-        own, other = (orders * prod(shape[c + 1 :]) for orders in (own[:, None], other))
-        pairs = own + other, np.abs(own - other)
-        places = [place + pair for place in places for pair in pairs]
-    moments, is_needed = table.reshape(len(known), -1), np.zeros(prod(shape), bool)
-    for place in places:
-        is_needed[place] = True
-    if len(new := np.flatnonzero(is_needed & np.isnan(moments[0]))):
+    strides = np.array([prod(shape[c + 1 :]) for c in range(len(shape))])
+    moments, is_needed = table.reshape(len(known), -1), np.zeros(shape, bool)
+    is_needed.ravel()[(strides @ first)[:, None] + strides @ second] = True
+    # Differences of orders lie below their sums.
+    for axis in range(len(shape)):
+        backwards = np.flip(is_needed, axis)
+        np.logical_or.accumulate(backwards, axis, out=backwards)
+    if len(new := np.flatnonzero(is_needed.ravel() & np.isnan(moments[0]))):
         # With the longest coordinate last, the fewest products of the others are formed.
         by_reach = np.argsort([0, *shape], kind="stable")
         orders = np.transpose(np.unravel_index(new, (1, *shape)))[:, by_reach]
         coordinates = np.broadcast_to(np.append(0, main)[by_reach], orders.shape)
         moments[:, new] = project(Layout(coordinates, orders))
-    total = moments.take(places[0], axis=1)
-    for place in places[1:]:
-        total += moments.take(place, axis=1)
-    return total / len(places), table
+    products = np.zeros((len(known), first.shape[1], second.shape[1]))
+    for rows in row_blocks(first.shape[1], 1 + _CACHED_PAIRS // second.shape[1]):
+        places: list[Any] = [0]
+        for own, other in zip(
+            first[:, rows] * strides[:, None], second * strides[:, None], strict=True
+        ):
+            pairs = own[:, None] + other, np.abs(own[:, None] - other)
+            places = [place + pair for place in places for pair in pairs]
+        for place in places:
+            products[:, rows] += moments.take(place, axis=1)
+    products /= 2 ** len(shape)
+    return products, table

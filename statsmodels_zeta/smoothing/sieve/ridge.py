@@ -5,7 +5,8 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg.lapack import dtrtri
+from scipy.linalg import cholesky
+from scipy.linalg.blas import dtrsm
 
 from statsmodels_zeta.core.arrays import FloatArray, IntArray
 from statsmodels_zeta.core.row_passes import map_rows
@@ -70,16 +71,20 @@ class Sieve:
         place = {term: k for k, term in enumerate(sieve.terms)}
         places = np.array([place[term] for term in terms], np.int64)
         products = sieve.products[places].reshape(len(places), 1 + len(self.model.basis))
-        gram = sieve.gram[np.ix_(places, places)] - products[:, 1:] @ products[:, 1:].T
-        novelty = np.diag(gram) / np.maximum(sieve.squares[places], 1e-300)
+        loadings = products[:, 1:]
+        squares = np.diag(sieve.gram)[places] - np.einsum("kb,kb->k", loadings, loadings)
+        novelty = squares / np.maximum(sieve.squares[places], 1e-300)
         live = np.flatnonzero(novelty > _IN_THE_MODEL)
-        norms = np.sqrt(np.diag(gram)[live])
+        norms, gram = np.sqrt(squares[live]), sieve.gram.take(places[live], 0).take(places[live], 1)
+        gram -= loadings[live] @ loadings[live].T
+        gram /= norms
+        gram /= norms[:, None]
         return RidgeFit(
             sieve=sieve,
             terms=tuple(terms[k] for k in live.tolist()),
             live=live,
             norms=norms,
-            gram=gram[np.ix_(live, live)] / norms / norms[:, None],
+            gram=gram,
             products=products[live] / norms[:, None],
             # A term that is nearly in the model has lost digits, which its penalty must cover.
             penalties=np.maximum(penalties[live], _ROUNDING / novelty[live]),
@@ -112,28 +117,49 @@ class RidgeFit:
     penalties: FloatArray
     more_probes: int = 1
 
+    def _cholesky(self, penalties: FloatArray) -> FloatArray:
+        matrix = self.gram.copy()
+        matrix.flat[:: len(matrix) + 1] += penalties
+        # The transpose is the same matrix, in the order that LAPACK overwrites.
+        return cholesky(matrix.T, lower=True, overwrite_a=True, check_finite=False)
+
+    @cached_property
+    def _factor(self) -> FloatArray:
+        """L, for which LL′ = Z′Z + Λ."""
+        return self._cholesky(self.penalties)
+
+    def _divided(self, columns: FloatArray, is_transposed: bool = False) -> FloatArray:
+        """Return L⁻¹ or its transpose, times ``columns``."""
+        if not self.terms:
+            return columns
+        return dtrsm(1.0, self._factor, columns, lower=True, trans_a=is_transposed)
+
+    def _solved(self, products: FloatArray) -> FloatArray:
+        return self._divided(self._divided(products[:, None]), True)[:, 0]
+
     @cached_property
     def smoother_root(self) -> FloatArray:
-        """L⁻¹ for LL′ = Z′Z + Λ: coefficients of vectors whose outer products add up to S."""
-        factor = np.linalg.cholesky(self.gram + np.diag(self.penalties))
-        return np.asarray(dtrtri(factor.T, overwrite_c=True)[0].T if self.terms else factor)
+        """The coefficients of vectors whose outer products add up to S."""
+        return self._divided(np.eye(len(self.terms)))
 
     @cached_property
     def coefficients(self) -> FloatArray:
         """Those of Se."""
-        return self.smoother_root @ self.products[:, 0] @ self.smoother_root
+        return self._solved(self.products[:, 0])
 
     @cached_property
     def twiced(self) -> FloatArray:
         """Those of Ae."""
-        missed = self.smoother_root @ (self.penalties * self.coefficients) @ self.smoother_root
-        return self.coefficients + missed
+        return self.coefficients + self._solved(self.penalties * self.coefficients)
+
+    @cached_property
+    def _half_root(self) -> FloatArray:
+        return self._divided(self._cholesky(2 * self.penalties))
 
     @cached_property
     def root(self) -> FloatArray:
         """The coefficients of the columns of R."""
-        twice = np.linalg.cholesky(self.gram + np.diag(2 * self.penalties))
-        return self.smoother_root.T @ (self.smoother_root @ twice)
+        return self._divided(self._half_root, True)
 
     @property
     def weights(self) -> FloatArray:
@@ -143,7 +169,9 @@ class RidgeFit:
     @cached_property
     def leverages(self) -> FloatArray:
         """The squared norm of each column of R. Their sum is the trace of A."""
-        return np.einsum("kl,kl->l", self.root, self.gram @ self.root)
+        half, root = self._half_root, self.root
+        penalised = np.einsum("k,kl,kl->l", self.penalties, root, root)
+        return np.maximum(np.einsum("kl,kl->l", half, half) - penalised, 0)
 
     @cached_property
     def _probe(self) -> IntArray:

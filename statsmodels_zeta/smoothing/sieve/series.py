@@ -71,29 +71,43 @@ class SeriesDesign:
 
     def gram(self, terms: Sequence[Term], known: int = 0) -> FloatArray:
         """Return the weighted inner products of ``terms[known:]`` with all of ``terms``."""
-        layout = lay_out(tuple(terms))
+        layout, count = lay_out(tuple(terms)), len(terms)
         if self.point_count < _MANY_POINTS or not (parts := Factored.of(layout)).has_moments:
-            return self._gram_from_blocks(layout, known)
-        gram, is_new = np.empty((len(terms), len(terms))), np.arange(len(terms)) >= known
+            old, new = slice(known), slice(known, count)
+            return np.hstack(self._from_blocks(layout, [(new, old), (new, new)]))
         main, others = np.flatnonzero(parts.is_main), np.flatnonzero(~parts.is_main)
-        new = main[is_new[main]]
+        if not len(others):
+            return self._from_moments(parts, parts.orders[:, known:], main, others)[0]
+        return self._mixed_gram(layout, parts, main, others, known)
+
+    def _mixed_gram(
+        self, layout: Layout, parts: Factored, main: IntArray, others: IntArray, known: int
+    ) -> FloatArray:
+        """A few terms in further coordinates, such as waves, do not cost the rest their moments."""
+        gram = np.empty((len(layout), len(layout)))
+        new_main, new_others = main[main >= known], others[others >= known]
 
         def store(first: IntArray, second: IntArray, products: FloatArray) -> None:
             gram[np.ix_(first, second)], gram[np.ix_(second, first)] = products, products.T
 
-        if len(new):
-            store(new, main, self._from_moments(parts, parts.orders[:, new], main, others[:0])[0])
-        # A few terms in further coordinates, such as waves, need not cost the rest their moments.
-        needed = main if is_new[others].any() else new
-        if len(others) and len(needed) and parts.multiplier[others].min() >= 0:
+        if len(new_main):
+            orders = parts.orders[:, new_main]
+            store(new_main, main, self._from_moments(parts, orders, main, others[:0])[0])
+        needed = main if len(new_others) else new_main
+        if parts.multiplier[others].min() >= 0:
             multipliers, which = np.unique(parts.multiplier[others], return_inverse=True)
             orders, kind = np.unique(parts.orders[:, others], axis=1, return_inverse=True)
             products = self._from_moments(parts, orders, needed, multipliers)
             store(others, needed, products[which, kind.ravel()])
-            needed = main[:0]
-        if len(others) and (len(needed) or is_new[others].any()):
+            needed = new_main = main[:0]
+        if len(new_main) or len(new_others):
             places = np.append(needed, others)
-            store(others, places, self._gram_from_blocks(layout[places], len(needed)))
+            first, split = len(needed), len(places) - len(new_others)
+            new = slice(split, len(places))
+            pairs = [(new, slice(split)), (new, new)]
+            pairs.append((slice(first, split), slice(first - len(new_main), first)))
+            for pair, products in zip(pairs, self._from_blocks(layout[places], pairs), strict=True):
+                store(places[pair[0]], places[pair[1]], products)
         return gram[known:]
 
     def _from_moments(
@@ -110,19 +124,22 @@ class SeriesDesign:
         )
         return products
 
-    def _gram_from_blocks(self, layout: Layout, known: int) -> FloatArray:
-        count = len(layout)
+    def _from_blocks(self, layout: Layout, pairs: list[tuple[slice, slice]]) -> list[FloatArray]:
+        """Return the inner products between each pair of runs of terms."""
+        shapes = [[len(range(len(layout))[run]) for run in pair] for pair in pairs]
+        ends, size = np.cumsum(np.prod(shapes, axis=1)), _BLOCK_POINTS * (1 + len(layout) // 200)
+
+        def matrices(flat: FloatArray) -> list[FloatArray]:
+            return list(map(np.reshape, np.split(flat, ends[:-1]), shapes))
 
         def products(task: slice) -> FloatArray:
-            total = np.zeros((count - known, count))
-            for _, block in self._weighted_blocks(layout, task, _BLOCK_POINTS * (1 + count // 200)):
-                new = block[known:]
-                total[:, known:] += new @ new.T
-                if known:
-                    total[:, :known] += new @ block[:known].T
-            return total
+            totals = matrices(flat := np.zeros(ends[-1]))
+            for _, block in self._weighted_blocks(layout, task, size):
+                for total, (first, second) in zip(totals, pairs, strict=True):
+                    total += block[first] @ block[second].T
+            return flat
 
-        return self._sum(products, count * (4 + (count - known) // 2))
+        return matrices(self._sum(products, 4 * len(layout) + int(ends[-1]) // 2))
 
     def evaluate(self, terms: Sequence[Term], coefficients: FloatArray) -> FloatArray:
         """Return the functions with one row of ``coefficients`` each, on every row of data."""
