@@ -46,8 +46,8 @@ def doubles_a_row(run, rows):
 
 
 def absorbed_effects():
-    for mean in ("none", "strong"):
-        peak = doubles_a_row(panel(10**6, 2, mean, "normal")[0], 10**6)
+    for mean in ("none", "strong", "rough"):
+        peak = doubles_a_row(panel(10**6, 2, mean, "normal")[0], 0.97 * 10**6)  # the rows it keeps
         print(f"\n100,000 absorbed effects, misfit {mean}: {peak:.0f} doubles a row", flush=True)
 
 

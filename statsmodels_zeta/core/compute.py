@@ -9,7 +9,7 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from contextvars import copy_context
+from contextvars import ContextVar, copy_context
 from functools import cache, wraps
 from typing import Any, TypeVar, cast
 
@@ -24,6 +24,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _THREADED_ROWS = 30_000
+_SHARING = ContextVar("sharing", default=1)  # how many callers divide the threads among them
 # Sums may be reordered, so that they vectorise; NaN and infinity keep their meaning.
 _OPTIONS: dict[str, Any] = {
     "nogil": True,
@@ -64,15 +65,18 @@ def thread_map(
 ) -> list[Result]:
     """Apply ``function`` to each item on up to ``NUMBA_NUM_THREADS`` threads, in order.
 
-    If each item is a pass over so many ``rows``, few of them need no threads.
+    If each item is a pass over so many ``rows``, few of them need no threads. Calls from
+    within ``function`` share the threads that are left.
     """
-    workers = min(len(items), numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
+    threads, sharing = numba.config.NUMBA_NUM_THREADS, _SHARING.get()  # type: ignore[attr-defined]
+    workers = min(len(items), threads // sharing)
     if workers < 2 or (rows is not None and rows < _THREADED_ROWS):
         return [function(item) for item in items]
     results: list[Any] = [None] * len(items)
     pending = enumerate(list(items))
 
     def work() -> None:
+        _SHARING.set(sharing * workers)
         try:
             for k, item in pending:
                 results[k] = function(item)
@@ -82,7 +86,7 @@ def thread_map(
     # The caller works too: waking it after each short task would cost as much as the task.
     with ThreadPoolExecutor(workers - 1) as pool:
         others = [pool.submit(copy_context().run, work) for _ in range(workers - 1)]
-        work()
+        copy_context().run(work)
         for other in others:
             other.result()
     return results

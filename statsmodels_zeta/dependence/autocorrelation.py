@@ -22,7 +22,7 @@ from statsmodels_zeta.dependence.block_length import lagged_products
 
 _FEWEST_ROWS = 10
 _SEED = 8_675_211  # unlikely to be the one that simulated the user's data
-_STRETCHES, _STRETCH_ROWS = 32, 1024  # enough to see a correlation of 0.02
+_STRETCHES, _STRETCH_ROWS = 32, (1024, 8192)  # the first are enough to see a correlation of 0.02
 
 
 class Detection(NamedTuple):
@@ -131,11 +131,28 @@ def detect_serial(
     """
     if len(resid) < _FEWEST_ROWS:
         return Detection()
-    response, resid = _sample(response), _sample(resid)
-    errors = resid if noise is None else _sample(noise)
+    # What short stretches of a long series show may be chance, so longer ones test it again.
+    for rows in _STRETCH_ROWS:
+        y, e, *given = (_stretches(values, rows) for values in (response, resid, *covariates))
+        left = None if noise is None else _stretches(noise, rows)
+        found = _detect(y, e, given, left, timed, suspect)
+        if not any(found) or len(e) == len(resid):
+            break
+    return found
+
+
+def _detect(
+    response: FloatArray,
+    resid: FloatArray,
+    given: list[FloatArray],
+    noise: FloatArray | None,
+    timed: bool,
+    suspect: float,
+) -> Detection:
+    errors = resid if noise is None else noise
     if np.ptp(errors) == 0:
         return Detection()
-    fitted, given = response - resid, [*map(_sample, covariates)]
+    fitted = response - resid
     # Surveys often list the rows with a zero response, such as non-workers, together.
     outcomes = [] if timed else [response, resid, np.abs(resid), response == response.min()]
     variables = np.array([*given, fitted, *outcomes], np.float64)
@@ -163,12 +180,12 @@ def detect_serial(
     return Detection(levels=_neighbour_score(fitted, keys) > critical_score(4))
 
 
-def _sample(values: FloatArray) -> FloatArray:
+def _stretches(values: FloatArray, rows: int) -> FloatArray:
     """Return evenly spread stretches of a long series."""
     spacing = len(values) // _STRETCHES
-    if spacing <= _STRETCH_ROWS:
+    if spacing <= rows:
         return values
-    return values[: spacing * _STRETCHES].reshape(_STRETCHES, -1)[:, :_STRETCH_ROWS].ravel()
+    return values[: spacing * _STRETCHES].reshape(_STRETCHES, -1)[:, :rows].ravel()
 
 
 def _detect_unsorted(errors: FloatArray, resid: FloatArray | None) -> Detection:

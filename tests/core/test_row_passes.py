@@ -1,10 +1,14 @@
 """Passes over blocks of rows, against whole arrays."""
 
+from threading import get_ident
+from time import sleep
+
 import numba
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+from statsmodels_zeta.core.compute import thread_map
 from statsmodels_zeta.core.row_passes import for_rows, map_rows, paired, self_products, sum_rows
 
 
@@ -31,3 +35,11 @@ def test_threads_change_neither_the_rounding_nor_what_is_warned_of(monkeypatch):
         with np.errstate(invalid="ignore"):
             assert np.isnan(map_rows(np.sqrt, values)).sum() == np.sum(values < 0)
     assert len(sums) == 1
+
+
+def test_nested_work_shares_the_threads(monkeypatch):
+    def inner_threads(_):
+        return len(set(thread_map(lambda _: sleep(0.005) or get_ident(), range(12))))
+
+    monkeypatch.setattr(numba.config, "NUMBA_NUM_THREADS", 6)
+    assert max(thread_map(inner_threads, range(3))) <= 2 < inner_threads(None)

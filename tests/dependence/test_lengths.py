@@ -98,3 +98,14 @@ def test_fixed_effects_do_not_pass_for_autocorrelation():
     rng = np.random.default_rng(0)
     data = pd.DataFrame(rng.normal(size=(400, 2)), columns=["x", "y"])
     assert automatic("y ~ x + C(unit)", data.assign(unit=np.arange(400) // 4)).block_length == 1
+
+
+def test_a_long_series_must_show_its_correlation_beyond_the_first_stretches():
+    x, e = np.random.default_rng(2).normal(size=(2, 320_000))
+    correlated = lfilter([1], [1, -0.035], e)
+    assert detect_serial(x + correlated, correlated, [x]).levels
+    # As if by chance, only the rows that are looked at first are correlated.
+    first = np.arange(len(e)) % 10_000 < 1024
+    e = np.where(first, correlated, e)
+    assert detect_serial((x + e)[first], e[first], [x[first]]).levels
+    assert not any(detect_serial(x + e, e, [x]))

@@ -9,6 +9,7 @@ import statsmodels.formula.api as smf
 from statsmodels.stats import sandwich_covariance as sandwich
 
 from statsmodels_zeta.adapters.fits.reading import read_fit
+from statsmodels_zeta.dependence import lag_sums
 from statsmodels_zeta.dependence.choice import choose_dependence
 from statsmodels_zeta.dependence.clustered import Clustered
 from statsmodels_zeta.dependence.serial import Serial
@@ -242,3 +243,14 @@ def test_auto_inherits_from_the_fit(data):
     assert choose_dependence(read_fit(hac), "iid").cov_type == "iid"
     clustered = smf.ols("y ~ x", data).fit(cov_type="cluster", cov_kwds={"groups": data["unit"]})
     assert choose_dependence(read_fit(clustered)).dof == 19
+
+
+@pytest.mark.parametrize("cov_type", ["block", "HAC"])
+@pytest.mark.parametrize("length", [1, 4, 30])
+def test_a_series_summed_in_stretches_equals_one_summed_whole(cov_type, length, monkeypatch):
+    rng = np.random.default_rng(length)
+    times, scores = np.cumsum(rng.choice([1, 1, 1, 2, 50], 1500)), rng.normal(3, size=(1500, 2))
+    serial = Serial(times=rng.permutation(times), length=length, cov_type=cov_type)
+    whole = serial.long_run(scores)
+    monkeypatch.setattr(lag_sums, "_STRETCH_ROWS", 1)
+    np.testing.assert_allclose(serial.long_run(scores), whole, rtol=1e-10)
