@@ -14,7 +14,7 @@ from scipy import sparse
 
 from statsmodels_zeta.core import level_sums
 from statsmodels_zeta.core.arrays import FloatArray, IntArray, as_floats, as_ints
-from statsmodels_zeta.core.compute import row_blocks, thread_map
+from statsmodels_zeta.core.compute import even_blocks, for_vectors, group_totals, thread_map
 from statsmodels_zeta.core.records import Covariate, MeanFit
 from statsmodels_zeta.core.schur import SchurComplement, diagonal
 
@@ -67,13 +67,7 @@ class Absorption:
         loadings = self.loadings if loadings is None else loadings
         if np.shape(vectors)[1:] != loadings.shape:  # compiled code checks no bounds
             raise ValueError(f"vectors needs {len(loadings)} columns, received {np.shape(vectors)}")
-        vectors, totals = as_floats(vectors), np.zeros((len(vectors), self._count))
-
-        def add(b: int) -> None:
-            level_sums.add_totals(self._levels, loadings, vectors[b], totals[b])
-
-        thread_map(add, range(len(vectors)), len(loadings))
-        return totals
+        return group_totals(self._levels, as_floats(vectors), self._count, loadings)
 
     def less_effects(
         self,
@@ -86,10 +80,10 @@ class Absorption:
         vectors, slopes = as_floats(vectors), self.loadings if slopes is None else slopes
         out = np.empty_like(vectors) if out is None else out
 
-        def subtract(b: int) -> None:
+        def subtract(b: slice) -> None:
             level_sums.subtract_effects(self._levels, slopes, effects[b], vectors[b], out[b])
 
-        thread_map(subtract, range(len(vectors)), len(slopes))
+        for_vectors(subtract, vectors)
         return out
 
     def is_of(self, codes: Sequence[IntArray], loadings: FloatArray) -> bool:
@@ -148,7 +142,7 @@ class Absorption:
 
         chunks = [*pairwise(cuts)]
         tasks = min(_MOST_TASKS, 1 + len(order) // (_CHUNK_ROWS + 40 * rest))
-        runs = [chunks[run] for run in row_blocks(len(chunks), -(-len(chunks) // tasks))]
+        runs = [chunks[run] for run in even_blocks(len(chunks), tasks)]
         products, others = np.split(reduce(iadd, thread_map(sums, runs)), [count - known])
         if len(free := self._free):
             others = others[free - size * (free >= first)] * np.sqrt(self._inverse[free, None])

@@ -97,13 +97,27 @@ def row_blocks(count: int, size: int) -> list[slice]:
     return [slice(start, min(start + size, count)) for start in range(0, count, size)]
 
 
+def even_blocks(count: int, most: int) -> list[slice]:
+    """Cut ``count`` rows into at most so many blocks of about one size."""
+    return row_blocks(count, -(-count // most))
+
+
+def for_vectors(function: Callable[[slice], None], vectors: FloatArray) -> None:
+    """Call ``function`` on slices of the vectors: all at once if short, on threads if long."""
+    count, rows = vectors.shape
+    thread_map(function, row_blocks(count, 1 if rows >= _THREADED_ROWS else count or 1))
+
+
 def group_totals(
-    codes: IntArray, vectors: FloatArray, count: int, weights: FloatArray | None = None
+    codes: np.ndarray, vectors: FloatArray, count: int, weights: FloatArray | None = None
 ) -> FloatArray:
-    """Sum the entries of each row of ``vectors`` that share one of ``count`` codes."""
+    """Sum the entries of each row of ``vectors`` that share one of ``count`` codes.
+
+    They are first multiplied by any ``weights``. An entry may have a row of several codes.
+    """
     totals, weights = np.zeros((len(vectors), count)), np.empty(0) if weights is None else weights
-    parts = row_blocks(len(vectors), 1 + _THREADED_ROWS // max(len(codes), 1))
-    thread_map(lambda b: _add_by_code(codes, vectors[b], weights, totals[b]), parts, len(codes))
+    table = codes if codes.ndim == 2 else codes[:, None]
+    for_vectors(lambda b: _add_by_code(table, vectors[b], weights, totals[b]), vectors)
     return totals
 
 
@@ -112,8 +126,9 @@ def _add_by_code(
     codes: IntArray, vectors: FloatArray, weights: FloatArray, totals: FloatArray
 ) -> None:
     for b in range(len(vectors)):
-        for i in range(len(codes)):
-            totals[b, codes[i]] += vectors[b, i] * (weights[i] if len(weights) else 1.0)
+        for s in range(codes.shape[1]):
+            for i in range(len(codes)):
+                totals[b, codes[i, s]] += vectors[b, i] * (weights[i] if len(weights) else 1.0)
 
 
 @cache

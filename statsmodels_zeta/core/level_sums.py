@@ -10,26 +10,16 @@ from statsmodels_zeta.core.compute import compiled
 
 
 @compiled
-def add_totals(
-    levels: IntArray, loadings: FloatArray, vector: FloatArray, totals: FloatArray
-) -> None:
-    """Add the vector, times the loadings, to the totals of its rows' levels."""
-    for i in range(len(levels)):
-        value = vector[i] * loadings[i]
-        for s in range(levels.shape[1]):
-            totals[levels[i, s]] += value
-
-
-@compiled
 def subtract_effects(
-    levels: IntArray, slopes: FloatArray, effects: FloatArray, vector: FloatArray, out: FloatArray
+    levels: IntArray, slopes: FloatArray, effects: FloatArray, vectors: FloatArray, out: FloatArray
 ) -> None:
-    """Write the vector, less its rows' effects times the slopes, into ``out``."""
-    for i in range(len(levels)):
-        total = 0.0
-        for s in range(levels.shape[1]):
-            total += effects[levels[i, s]]
-        out[i] = vector[i] - slopes[i] * total
+    """Write each vector, less its rows' effects times the slopes, into ``out``."""
+    for b in range(len(vectors)):
+        for i in range(len(levels)):
+            total = 0.0
+            for s in range(levels.shape[1]):
+                total += effects[b, levels[i, s]]
+            out[b, i] = vectors[b, i] - slopes[i] * total
 
 
 @compiled

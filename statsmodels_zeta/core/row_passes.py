@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from statsmodels_zeta.core.arrays import FloatArray
-from statsmodels_zeta.core.compute import row_blocks, thread_map
+from statsmodels_zeta.core.compute import even_blocks, row_blocks, thread_map
 
 _BLOCK_ENTRIES, _FEWEST_ROWS, _MOST_ROWS = 1 << 17, 1 << 12, 1 << 15
 _FEW_VECTORS = 10
@@ -32,8 +32,7 @@ def _runs(blocks: list[slice], function: Callable[[list[slice]], Any]) -> list[A
     """Apply ``function`` to a few runs of blocks, on threads if there is enough to do."""
     if len(blocks) < _BLOCKS_FOR_THREADS:
         return [function(blocks)]
-    runs = row_blocks(len(blocks), -(-len(blocks) // _MOST_RUNS))
-    return thread_map(function, [blocks[run] for run in runs])
+    return thread_map(function, [blocks[run] for run in even_blocks(len(blocks), _MOST_RUNS)])
 
 
 def sum_rows(function: Callable[..., Any], *arrays: Any) -> Any:

@@ -17,7 +17,7 @@ from scipy import fft
 from scipy.optimize import nnls
 
 from statsmodels_zeta.core.arrays import FloatArray, IntArray, as_floats, as_ints
-from statsmodels_zeta.core.compute import compiled, thread_map
+from statsmodels_zeta.core.compute import compiled, for_vectors
 from statsmodels_zeta.core.row_passes import for_rows
 from statsmodels_zeta.core.ties import label_rows
 from statsmodels_zeta.dependence.autoregression import extended_correlations
@@ -41,14 +41,7 @@ class Shapes:
         root = np.linalg.cholesky(self.gram + 1e-9 * np.diag(1 + np.diag(self.gram)))
         sizes = nnls(root.T, np.linalg.solve(root, sums))[0]
         sizes /= max(1, sizes.sum() / 1.2)
-        return partial(
-            _added,
-            [
-                partial(_times, size, shape)
-                for size, shape in zip(sizes, self.shapes, strict=True)
-                if size > 0
-            ],
-        )
+        return partial(_combined, [p for p in zip(sizes, self.shapes, strict=True) if p[0] > 0])
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,18 +118,16 @@ class Lags:
             longer = extended_correlations(seen, pairs[0] / 2, int(np.ptp(self.times)))
             if longer is not None and longer.sum() > size[best] * reach:
                 return partial(self._convolved, longer)
-        parts = [partial(self._decayed, size[best], _DECAYS[best])]
+        parts = [(size[best], partial(self._decayed, _DECAYS[best]))]
         return partial(
-            _added, parts + [partial(self._decayed, floor[best], 1.0)] * self.unit_effects
+            _combined, parts + [(floor[best], partial(self._decayed, 1.0))] * self.unit_effects
         )
 
-    def _decayed(self, size: float, decay: float, vectors: FloatArray) -> FloatArray:
+    def _decayed(self, decay: float, vectors: FloatArray) -> FloatArray:
         pooled, gaps = self._pooled(vectors), self._gaps
         spread = np.empty_like(pooled)
-        thread_map(
-            lambda b: _decay(pooled[b], gaps, size, decay, spread[b]), range(len(pooled)), len(gaps)
-        )
-        return self._unpooled(spread, pooled, vectors, size)
+        for_vectors(lambda b: _decay(pooled[b], gaps, decay, spread[b]), pooled)
+        return self._unpooled(spread, pooled, vectors)
 
     def _convolved(self, correlations: FloatArray, vectors: FloatArray) -> FloatArray:
         pooled, places = self._pooled(vectors), self.times - self.times[0]
@@ -146,13 +137,10 @@ class Lags:
         gain = 2 * fft.rfft(np.append(0, correlations), size).real
         return self._unpooled(fft.irfft(fft.rfft(grid) * gain, size)[:, places], pooled, vectors)
 
-    def _unpooled(
-        self, spread: FloatArray, pooled: FloatArray, vectors: FloatArray, size: float = 1.0
-    ) -> FloatArray:
-        """Add the other rows of each row's own period, whose correlation is ``size``."""
-        if self.cells is None:
-            return spread
-        return (spread + size * pooled).take(self.cells, axis=1) - size * vectors
+    def _unpooled(self, spread: FloatArray, pooled: FloatArray, vectors: FloatArray) -> FloatArray:
+        return (
+            spread if self.cells is None else (spread + pooled).take(self.cells, axis=1) - vectors
+        )
 
     @cached_property
     def _gaps(self) -> IntArray:
@@ -216,12 +204,9 @@ def correlated(correlation: Operator | None, vectors: FloatArray) -> FloatArray:
     return images
 
 
-def _added(parts: Sequence[Operator], vectors: FloatArray) -> FloatArray:
-    return reduce(iadd, (part(vectors) for part in parts)) if parts else np.zeros_like(vectors)
-
-
-def _times(size: float, shape: Operator, vectors: FloatArray) -> FloatArray:
-    return imul(shape(vectors), size)
+def _combined(parts: Sequence[tuple[float, Operator]], vectors: FloatArray) -> FloatArray:
+    scaled = (imul(shape(vectors), size) for size, shape in parts)
+    return reduce(iadd, scaled) if parts else np.zeros_like(vectors)
 
 
 def _shared(codes: IntArray, vectors: FloatArray) -> FloatArray:
@@ -229,17 +214,19 @@ def _shared(codes: IntArray, vectors: FloatArray) -> FloatArray:
 
 
 @compiled
-def _decay(values: FloatArray, gaps: IntArray, size: float, decay: float, out: FloatArray) -> None:
-    """Multiply by size·decay^|s − t| for s ≠ t within units, sweeping both ways at once."""
-    ahead = behind = 0.0
-    last = len(values) - 1
-    for i in range(last + 1):
-        j = last - i
-        out[i] = size * ahead + (out[i] if i > j else 0.0)
-        out[j] = size * behind + (out[j] if i >= j else 0.0)
-        forward, back = _link(decay, gaps[i + 1]), _link(decay, gaps[j])
-        ahead = ahead * forward + values[i] * forward
-        behind = behind * back + values[j] * back
+def _decay(vectors: FloatArray, gaps: IntArray, decay: float, spread: FloatArray) -> None:
+    """Multiply by decay^|s − t| for s ≠ t within units, sweeping both ways at once."""
+    last = vectors.shape[1] - 1
+    for b in range(len(vectors)):
+        values, out = vectors[b], spread[b]
+        ahead = behind = 0.0
+        for i in range(last + 1):
+            j = last - i
+            out[i] = ahead + (out[i] if i > j else 0.0)
+            out[j] = behind + (out[j] if i >= j else 0.0)
+            forward, back = _link(decay, gaps[i + 1]), _link(decay, gaps[j])
+            ahead = ahead * forward + values[i] * forward
+            behind = behind * back + values[j] * back
 
 
 @compiled

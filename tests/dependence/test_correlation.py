@@ -24,7 +24,7 @@ def test_lag_sums_and_decay_respect_gaps_units_and_order():
     expected = [np.sum(left @ (apart == lag) * right) for lag in range(1, 6)]
     assert_allclose(lags.sums(left, right)[:6], [0, *expected], atol=1e-9)
     matrix = np.where(apart > 0, 0.7 ** np.abs(apart), 0)
-    assert_allclose(lags._decayed(1.0, 0.7, left), left @ matrix, atol=1e-12)
+    assert_allclose(lags._decayed(0.7, left), left @ matrix, atol=1e-12)
 
 
 def recovered(errors, functions, dependence):

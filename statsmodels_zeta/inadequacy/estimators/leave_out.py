@@ -262,7 +262,7 @@ def _correlated_share(
         sandwich = np.trace(dependence.long_run(map_rows(np.multiply, probes, rest).T))
         modelled = sum_rows(lambda a, b, rest: paired(a, b) @ rest**2, probes, images, rest)
         if sandwich > modelled + _TINY:
-            images *= max(sandwich / (modelled + _TINY), 1)
+            images *= sandwich / (modelled + _TINY)
 
     def sums(probes: FloatArray, images: FloatArray, gain: FloatArray, rest: FloatArray) -> Any:
         others = paired(probes, images - probes)

@@ -65,7 +65,7 @@ class ModelSpan:
     def explained(self, vector: FloatArray, groups: IntArray) -> FloatArray:
         """Return v′Hv for each group, where v is ``vector`` on that group and zero elsewhere."""
         totals = group_totals(groups, self.basis, int(groups.max()) + 1, vector)
-        explained = np.einsum("bg,bg->g", totals, totals)
+        explained = paired(totals, totals)
         if self.effects is not None:
             explained += self.effects.explained(vector, groups)
         return explained

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from statsmodels_zeta.core.arrays import FloatArray, IntArray
-from statsmodels_zeta.core.compute import row_blocks, thread_map
+from statsmodels_zeta.core.compute import even_blocks, thread_map
 from statsmodels_zeta.core.row_passes import for_rows
 from statsmodels_zeta.smoothing.sieve import series_sums
 from statsmodels_zeta.smoothing.sieve.layout import Layout, Tiling, aligned, lay_out, new_room
@@ -280,5 +280,5 @@ class SeriesDesign:
     def _sum(self, work: Callable[[slice], Any], cost: int) -> Any:
         """Add up ``work`` over ranges of points, which depend on its ``cost`` for a point alone."""
         pairs = min(cost * self.point_count // (2 * _TASK_WORK), _MOST_TASKS // 2)
-        tasks = row_blocks(self.point_count, -(-self.point_count // max(2 * pairs, 1)))
+        tasks = even_blocks(self.point_count, max(2 * pairs, 1))
         return reduce(np.add, thread_map(work, tasks))
