@@ -20,7 +20,8 @@ from statsmodels_zeta.dependence.correlation import Lags, cluster_pattern, is_ab
 from statsmodels_zeta.dependence.resampling.draws import (
     Resampler,
 )
-from statsmodels_zeta.dependence.serial import Serial, lag_length, lagged
+from statsmodels_zeta.dependence.serial import Serial
+from statsmodels_zeta.dependence.serial_options import lag_length, lagged
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
